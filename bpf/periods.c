@@ -1,0 +1,70 @@
+// What happened in the CFS period that just ended?
+//
+// Linux has no tracepoint for throttling. But a throttled queue is released by one of
+// its group's two timers, and on entry to those it is still on the group's list.
+#include "records.h"
+
+#define RUNTIME_INF (~0ULL)
+
+static __always_inline __s64 drawn(struct cfs_bandwidth *pool, __u64 quota, int throttled)
+{
+	__u64 filled = quota;
+
+	if (bpf_core_field_exists(pool->runtime_snap))
+		filled = BPF_CORE_READ(pool, runtime_snap);
+	else if (!throttled && BPF_CORE_READ(pool, idle))
+		return 0;
+	else if (bpf_core_field_exists(pool->burst))
+		filled += BPF_CORE_READ(pool, burst);
+	return filled - BPF_CORE_READ(pool, runtime);
+}
+
+SEC("tp_btf/hrtimer_expire_entry")
+int BPF_PROG(on_timer, struct hrtimer *timer)
+{
+	__u64 function = (__u64)timer->function;
+	int ends_period = function == period_timer_function;
+
+	if (!ends_period && function != slack_timer_function)
+		return 0;
+
+	// A copy is a plain number to the verifier, which lets us step outside the timer.
+	__u64 address;
+
+	bpf_probe_read_kernel(&address, sizeof(address), ctx);
+
+	struct cfs_bandwidth *pool = ends_period ? outer(address, struct cfs_bandwidth, period_timer) :
+						   outer(address, struct cfs_bandwidth, slack_timer);
+	int throttled = BPF_CORE_READ(pool, throttled_cfs_rq.next) != &pool->throttled_cfs_rq;
+
+	if (!ends_period && !throttled)
+		return 0;
+
+	struct task_group *group = outer(pool, struct task_group, cfs_bandwidth);
+	__u64 id = group_id(group);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (throttled)
+		report_waiters((__u64)group, id, now);
+	if (!ends_period)
+		return 0;
+
+	struct period_record *record = reserve(RECORD_PERIOD, sizeof(*record));
+
+	if (!record)
+		return 0;
+
+	__u64 quota = BPF_CORE_READ(pool, quota);
+	__u64 length = BPF_CORE_READ(pool, period);
+
+	record->nr_periods = BPF_CORE_READ(pool, nr_periods);
+	record->cgroup = id;
+	record->time = now;
+	record->quota = quota == RUNTIME_INF ? 0 : quota;
+	record->drawn = drawn(pool, quota, throttled);
+	record->throttled_time = BPF_CORE_READ(pool, throttled_time);
+	record->length = length;
+	record->overrun = 1 + elapsed(timer->_softexpires, now) / length;
+	submit(record);
+	return 0;
+}

@@ -1,0 +1,149 @@
+package container
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	retryInterval = 2 * time.Second
+	// A removed container stays known for this long, since its last records may be on their way.
+	forgetAfter = time.Minute
+)
+
+// UsualSockets lists where distributions put containerd's socket.
+func UsualSockets() []string {
+	return []string{
+		"/run/containerd/containerd.sock",
+		"/run/k3s/containerd/containerd.sock",
+		"/run/k0s/containerd.sock",
+		"/var/snap/microk8s/common/run/containerd.sock",
+		"/run/dockershim.sock",
+	}
+}
+
+// Info names a container.
+type Info struct {
+	Namespace, Pod, PodUID, Container string
+	// Sandbox marks the pause container, which holds a pod's namespaces.
+	Sandbox bool
+}
+
+// Directory knows the Kubernetes containers of containerd. It is safe for concurrent use.
+type Directory struct {
+	sockets []string
+	log     *slog.Logger
+
+	mu        sync.Mutex
+	entries   map[string]entry
+	connected bool
+	expected  bool
+}
+
+type entry struct {
+	Info
+	removed time.Time
+}
+
+// NewDirectory returns a directory that Run fills from one of the sockets.
+func NewDirectory(sockets []string, log *slog.Logger) *Directory {
+	return &Directory{sockets: sockets, log: log, entries: map[string]entry{}, expected: slices.ContainsFunc(sockets, exists)}
+}
+
+func exists(socket string) bool {
+	_, err := os.Stat(socket)
+	return err == nil
+}
+
+// Lookup returns the names of a container.
+func (d *Directory) Lookup(id string) (Info, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	found, ok := d.entries[id]
+	return found.Info, ok
+}
+
+// Expected says whether names are worth waiting for: this node has, or had, a containerd.
+func (d *Directory) Expected() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.expected
+}
+
+// Connected says whether the directory is following containerd now.
+func (d *Directory) Connected() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.connected
+}
+
+// Run follows containerd until ctx ends, and connects again whenever it has to.
+func (d *Directory) Run(ctx context.Context) {
+	var reported string
+	for {
+		err := d.follow(ctx)
+		d.mu.Lock()
+		wasConnected := d.connected
+		d.connected = false
+		d.mu.Unlock()
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil && (wasConnected || err.Error() != reported) {
+			reported = err.Error()
+			d.log.Warn("no names from containerd; trying again", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retryInterval):
+		}
+	}
+}
+
+// replace takes in a full listing.
+func (d *Directory) replace(listed map[string]Info) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.connected, d.expected = true, true
+	for id := range d.entries {
+		if _, ok := listed[id]; !ok {
+			d.retire(id)
+		}
+	}
+	for id, info := range listed {
+		d.entries[id] = entry{Info: info}
+	}
+}
+
+func (d *Directory) add(id string, info Info) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.entries[id] = entry{Info: info}
+}
+
+func (d *Directory) remove(id string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.retire(id)
+	for id, old := range d.entries {
+		if !old.removed.IsZero() {
+			d.retire(id)
+		}
+	}
+}
+
+// retire marks an entry as removed, and deletes it if it has been so for long enough.
+func (d *Directory) retire(id string) {
+	switch old, ok := d.entries[id]; {
+	case !ok:
+	case old.removed.IsZero():
+		d.entries[id] = entry{old.Info, time.Now()}
+	case time.Since(old.removed) > forgetAfter:
+		delete(d.entries, id)
+	}
+}

@@ -1,0 +1,195 @@
+package history
+
+import (
+	"time"
+
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+// An event starts with a tag. That of a period has the top bit set, and flags in the others.
+const (
+	tagStart byte = iota + 1
+	tagEnd
+	tagSpan
+	tagSample
+	tagLimits
+	tagResize
+	tagGap
+	tagAnchor
+
+	tagPeriod       byte = 0x80
+	periodAfterIdle byte = 0x01
+	periodNewQuota  byte = 0x02
+	periodThrottled byte = 0x04
+	periodShared    byte = 0x08
+	periodInferred  byte = 0x10
+)
+
+// codec encodes each event of an entity as its difference from the one before: an unstalled
+// period takes about five bytes. Writer and reader must start from the zero value together.
+type codec struct {
+	clock     stall.Time
+	periodEnd stall.Time
+	length    time.Duration
+	quota     time.Duration
+}
+
+// scratch holds the decoded events that are frequent.
+type scratch struct {
+	period stall.Period
+	span   stall.Span
+	sample stall.Sample
+}
+
+func (c *codec) encode(data []byte, event stall.Event) []byte {
+	tag := c.tagOf(event)
+	w := wire{data: append(data, tag)}
+	c.move(&w, tag, event)
+	return w.data
+}
+
+// decode returns the first event of data, and what follows it.
+func (c *codec) decode(data []byte, into *scratch) (stall.Event, []byte, error) {
+	var tag byte
+	w := wire{data: data, reading: true}
+	w.byte(&tag)
+	event := into.blank(tag)
+	if event == nil {
+		return nil, nil, ErrDamaged
+	}
+	if c.move(&w, tag, event); w.damaged {
+		return nil, nil, ErrDamaged
+	}
+	return event, w.data, nil
+}
+
+func (c *codec) tagOf(event stall.Event) byte {
+	flag := func(set bool, bit byte) byte {
+		if set {
+			return bit
+		}
+		return 0
+	}
+	switch e := event.(type) {
+	case *stall.Period:
+		return tagPeriod | flag(e.Start != c.periodEnd, periodAfterIdle) | flag(e.Quota != c.quota, periodNewQuota) |
+			flag(e.Throttled != 0, periodThrottled) | flag(e.Shared, periodShared) | flag(e.Inferred, periodInferred)
+	case *stall.Span:
+		return tagSpan
+	case *stall.Sample:
+		return tagSample
+	case *stall.Start:
+		return tagStart
+	case *stall.End:
+		return tagEnd
+	case *stall.Limits:
+		return tagLimits
+	case *stall.Resize:
+		return tagResize
+	case *stall.Gap:
+		return tagGap
+	case *stall.Anchor:
+		return tagAnchor
+	}
+	panic("history: an event of unknown type")
+}
+
+func (s *scratch) blank(tag byte) stall.Event {
+	if tag&tagPeriod != 0 {
+		s.period = stall.Period{Shared: tag&periodShared != 0, Inferred: tag&periodInferred != 0}
+		return &s.period
+	}
+	switch tag {
+	case tagSpan:
+		return &s.span
+	case tagSample:
+		s.sample = stall.Sample{}
+		return &s.sample
+	case tagStart:
+		return &stall.Start{}
+	case tagEnd:
+		return &stall.End{}
+	case tagLimits:
+		return &stall.Limits{}
+	case tagResize:
+		return &stall.Resize{}
+	case tagGap:
+		return &stall.Gap{}
+	case tagAnchor:
+		return &stall.Anchor{}
+	}
+	return nil
+}
+
+// move is the layout of every event.
+func (c *codec) move(w *wire, tag byte, event stall.Event) {
+	switch e := event.(type) {
+	case *stall.Period:
+		c.movePeriod(w, tag, e)
+	case *stall.Span:
+		below(w, &e.Cause, int64(stall.Causes))
+		w.interval(&e.Interval, c.clock)
+		delta(w, &e.Held, e.Length(), time.Microsecond)
+	case *stall.Sample:
+		w.interval(&e.Interval, c.clock)
+		below(w, &e.Known, 1<<stall.Measures)
+		for m := range stall.Measures {
+			if _, known := e.Get(m); known {
+				w.int(&e.Values[m])
+			}
+		}
+	case *stall.Start:
+		*c = codec{}
+		w.time(&e.Time, 0)
+		below(w, &e.Kind, int64(stall.Node)+1)
+		for _, text := range []*string{&e.Namespace, &e.Pod, &e.Container, &e.Cgroup, &e.Path, &e.PodUID, &e.ContainerID} {
+			w.text(text)
+		}
+	case *stall.End:
+		w.time(&e.Time, c.clock)
+	case *stall.Limits:
+		w.time(&e.Time, c.clock)
+		moveLimit(w, &e.Own)
+		moveLimit(w, &e.Ancestors)
+	case *stall.Resize:
+		w.time(&e.Time, c.clock)
+		w.int(&e.FromMillicores)
+		w.int(&e.ToMillicores)
+	case *stall.Gap:
+		w.interval(&e.Interval, c.clock)
+		below(w, &e.Loss, int64(stall.Losses))
+		w.duration(&e.Unseen)
+	case *stall.Anchor:
+		w.time(&e.Mono, c.clock)
+		wall := e.Wall.UnixMicro()
+		if w.int(&wall); w.reading {
+			e.Wall = time.UnixMicro(wall)
+		}
+	}
+	c.clock = event.At()
+}
+
+func (c *codec) movePeriod(w *wire, tag byte, p *stall.Period) {
+	if w.reading {
+		p.Start, p.Quota = c.periodEnd, c.quota
+	}
+	if tag&periodAfterIdle != 0 {
+		w.time(&p.Start, c.periodEnd)
+	}
+	if tag&periodNewQuota != 0 {
+		w.duration(&p.Quota)
+	}
+	if tag&periodThrottled != 0 {
+		w.duration(&p.Throttled)
+	}
+	w.time(&p.End, p.Start.Add(c.length))
+	w.duration(&p.Used)
+	c.periodEnd, c.length, c.quota = p.End, p.Length(), p.Quota
+}
+
+func moveLimit(w *wire, limit *stall.Limit) {
+	w.duration(&limit.CPU.Quota)
+	w.duration(&limit.CPU.Period)
+	w.int(&limit.MemoryMax)
+	w.int(&limit.MemoryHigh)
+}

@@ -1,0 +1,112 @@
+package history
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+// A stream is a header, and then a frame for each event: the entity's id, the event's
+// length, and the event.
+const (
+	streamHeader  = "throttle-trace events 1\n"
+	maxFrameBytes = 1 << 20
+)
+
+// ErrForeign says that a stream does not begin with our header.
+var ErrForeign = errors.New("not an event stream of this version of throttle-trace")
+
+// frames holds the codec of each entity in a stream, from its Start to its End.
+type frames map[stall.ID]*codec
+
+func (f frames) append(data []byte, id stall.ID, event stall.Event) []byte {
+	var buffer [maxEventBytes]byte
+	encoded := f.codec(id).encode(buffer[:0], event)
+	f.release(id, event)
+	data = binary.AppendUvarint(data, uint64(id))
+	data = binary.AppendUvarint(data, uint64(len(encoded)))
+	return append(data, encoded...)
+}
+
+func (f frames) codec(id stall.ID) *codec {
+	c := f[id]
+	if c == nil {
+		c = &codec{}
+		f[id] = c
+	}
+	return c
+}
+
+func (f frames) release(id stall.ID, event stall.Event) {
+	if _, isEnd := event.(*stall.End); isEnd {
+		delete(f, id)
+	}
+}
+
+// Read emits the events of a stream until it ends. It calls idle, which may be nil, whenever
+// it has emitted all that has arrived, and stops at its error.
+func Read(r io.Reader, sink stall.Sink, idle func() error) error {
+	in := bufio.NewReaderSize(r, 64<<10)
+	header := make([]byte, len(streamHeader))
+	if _, err := io.ReadFull(in, header); err != nil {
+		return fmt.Errorf("read the start of the event stream: %w", err)
+	} else if string(header) != streamHeader {
+		return ErrForeign
+	}
+	reader := frameReader{in: in, frames: frames{}}
+	for {
+		if in.Buffered() == 0 && idle != nil {
+			if err := idle(); err != nil {
+				return err
+			}
+		}
+		if _, err := in.Peek(1); errors.Is(err, io.EOF) {
+			return nil
+		}
+		id, event, err := reader.next()
+		if errors.Is(err, io.EOF) {
+			return io.ErrUnexpectedEOF
+		} else if err != nil {
+			return err
+		}
+		sink.Emit(id, event)
+	}
+}
+
+type frameReader struct {
+	in      *bufio.Reader
+	frames  frames
+	buffer  []byte
+	scratch scratch
+}
+
+func (r *frameReader) next() (stall.ID, stall.Event, error) {
+	number, err := binary.ReadUvarint(r.in)
+	if err != nil {
+		return 0, nil, err
+	}
+	length, err := binary.ReadUvarint(r.in)
+	if err != nil {
+		return 0, nil, err
+	} else if length == 0 || length > maxFrameBytes {
+		return 0, nil, ErrDamaged
+	}
+	r.buffer = append(r.buffer[:0], make([]byte, length)...)
+	if _, err := io.ReadFull(r.in, r.buffer); err != nil {
+		return 0, nil, err
+	}
+	id := stall.ID(number)
+	if r.frames[id] == nil && r.buffer[0] != tagStart {
+		return 0, nil, ErrDamaged
+	}
+	event, rest, err := r.frames.codec(id).decode(r.buffer, &r.scratch)
+	if err != nil || len(rest) > 0 {
+		return 0, nil, ErrDamaged
+	}
+	r.frames.release(id, event)
+	return id, event, nil
+}

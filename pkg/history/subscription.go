@@ -1,0 +1,126 @@
+package history
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+// maxBacklog is how many bytes a viewer may fall behind before it loses events.
+const maxBacklog = 4 << 20
+
+// Subscription holds new events for one viewer. A slow viewer never holds up the history:
+// it loses events, and gets a Gap.
+type Subscription struct {
+	history *History
+	filter  stall.Filter
+	ready   chan struct{}
+
+	// Guarded by the history's lock.
+	frames  frames
+	backlog []byte
+	// overflowed is when events began to be dropped, or 0.
+	overflowed stall.Time
+}
+
+// Subscribe starts to collect the events of the node, and of the containers and pods that match.
+// Call Send next.
+func (h *History) Subscribe(filter stall.Filter) *Subscription {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s := &Subscription{history: h, filter: filter, ready: make(chan struct{}, 1)}
+	h.subscriptions = append(h.subscriptions, s)
+	s.introduce()
+	return s
+}
+
+// introduce tells the viewer what there is, beginning with the node.
+func (s *Subscription) introduce() {
+	s.frames = frames{}
+	missed := stall.Interval{Start: s.overflowed, End: s.history.latest}
+	s.overflowed = 0
+	for _, isNode := range []bool{true, false} {
+		for _, entity := range s.history.series {
+			if entity.ended || (entity.start.Kind == stall.Node) != isNode {
+				continue
+			}
+			s.offer(entity, &entity.start)
+			if entity.limits != nil {
+				s.offer(entity, entity.limits)
+			}
+			if isNode && s.history.anchor.Mono != 0 {
+				s.offer(entity, &s.history.anchor)
+			}
+			if isNode && missed.Start != 0 {
+				s.offer(entity, &stall.Gap{Interval: missed, Loss: stall.SlowReader})
+			}
+		}
+	}
+}
+
+func (s *Subscription) offer(entity *series, event stall.Event) {
+	if s.overflowed != 0 {
+		return
+	}
+	if _, isStart := event.(*stall.Start); isStart {
+		if entity.start.Kind != stall.Node && !s.filter.Matches(&entity.start.Identity) {
+			return
+		}
+	} else if s.frames[entity.id] == nil {
+		return
+	}
+	if len(s.backlog) == 0 {
+		select {
+		case s.ready <- struct{}{}:
+		default:
+		}
+	}
+	s.backlog = s.frames.append(s.backlog, entity.id, event)
+	if len(s.backlog) > maxBacklog {
+		s.overflowed = s.history.latest
+		s.history.slowReaders++
+	}
+}
+
+// Send writes the events as a stream for Read. When ctx ends it writes what it still has,
+// and returns nil. Afterwards the subscription is closed.
+func (s *Subscription) Send(ctx context.Context, w io.Writer) error {
+	defer s.close()
+	if _, err := io.WriteString(w, streamHeader); err != nil {
+		return err
+	}
+	var batch []byte
+	for done := false; !done; {
+		select {
+		case <-s.ready:
+		case <-ctx.Done():
+			done = true
+		}
+		if batch = s.take(batch[:0]); len(batch) > 0 {
+			if _, err := w.Write(batch); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// take swaps the backlog for an empty buffer.
+func (s *Subscription) take(empty []byte) []byte {
+	s.history.mu.Lock()
+	defer s.history.mu.Unlock()
+	batch := s.backlog
+	if s.backlog = empty; s.overflowed != 0 {
+		s.introduce()
+	}
+	return batch
+}
+
+func (s *Subscription) close() {
+	h := s.history
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.subscriptions = slices.DeleteFunc(h.subscriptions, func(other *Subscription) bool { return other == s })
+}

@@ -1,0 +1,101 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+const (
+	// Linger is how long totals outlive their container: longer than the kubelet's longest
+	// back-off, so that they continue across a restart.
+	Linger = 6 * time.Minute
+	// MaxLingering bounds the totals of ended entities. The oldest go first.
+	MaxLingering = 1000
+)
+
+// Totals are the running sums of all entities of one name.
+type Totals struct {
+	Kind stall.Kind
+	stall.Name
+	// Running is the number of entities of this name that have not ended.
+	Running int
+	Limits  stall.Limits
+
+	Held [stall.Causes]time.Duration
+	// Unseen is CPU stall that the kernel counted, and that Held lacks.
+	Unseen time.Duration
+	// Periods counts those that a timer ended, and StalledPeriods those of them with a CPU stall.
+	Periods, StalledPeriods uint64
+	stall.Readings
+
+	ended stall.Time
+}
+
+// Totals returns a copy of all totals.
+func (h *History) Totals() []Totals {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	all := make([]Totals, 0, len(h.totals.byName))
+	for _, totals := range h.totals.byName {
+		all = append(all, *totals)
+	}
+	return all
+}
+
+func (s *series) count(event stall.Event) {
+	t := s.totals
+	switch e := event.(type) {
+	case *stall.Period:
+		if !e.Inferred {
+			t.Periods++
+			if s.inPeriod {
+				t.StalledPeriods++
+			}
+		}
+		s.inPeriod = false
+	case *stall.Span:
+		t.Held[e.Cause] += e.Held
+		s.stalled, s.inPeriod = e.End, s.inPeriod || e.Cause.IsCPU()
+	case *stall.Sample:
+		t.Accumulate(&e.Readings)
+	case *stall.Limits:
+		t.Limits = *e
+	case *stall.Gap:
+		t.Unseen += e.Unseen
+	}
+}
+
+type totalsByName struct {
+	byName    map[stall.Name]*Totals
+	lingering []*Totals // in the order of their ends
+}
+
+func (n *totalsByName) open(identity stall.Identity) *Totals {
+	totals := n.byName[identity.Name]
+	if totals == nil {
+		totals = &Totals{Kind: identity.Kind, Name: identity.Name}
+		n.byName[identity.Name] = totals
+	} else if totals.Running == 0 {
+		n.lingering = slices.DeleteFunc(n.lingering, func(t *Totals) bool { return t == totals })
+	}
+	totals.Running++
+	return totals
+}
+
+func (n *totalsByName) close(totals *Totals, at stall.Time) {
+	if totals.Running--; totals.Running == 0 {
+		totals.ended = at
+		n.lingering = append(n.lingering, totals)
+		n.expire(at)
+	}
+}
+
+func (n *totalsByName) expire(now stall.Time) {
+	for len(n.lingering) > MaxLingering || (len(n.lingering) > 0 && now.Sub(n.lingering[0].ended) > Linger) {
+		delete(n.byName, n.lingering[0].Name)
+		n.lingering[0] = nil
+		n.lingering = n.lingering[1:]
+	}
+}

@@ -1,0 +1,130 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+// Handler receives records in the order in which they were made. One firing of a timer gives
+// its Waits, then a Throttle, then, unless it was the slack timer, a Period.
+type Handler interface {
+	Period(Period)
+	Throttle(Throttle)
+	Wait(Wait)
+	Reclaim(Reclaim)
+	Mkdir(Cgroup)
+	Rmdir(Cgroup)
+}
+
+// Period says that the period timer of a cgroup fired.
+type Period struct {
+	Cgroup uint64
+	Time   stall.Time
+	Limit  stall.Bandwidth
+	// Drawn is what the CPUs took from the quota. It is negative if they gave back more.
+	Drawn time.Duration
+	// Count and Closed are nr_periods and throttled_time of cpu.stat, before this firing.
+	Count  uint32
+	Closed time.Duration
+	// Overrun is how many periods this firing ends: more than one if it was late.
+	Overrun uint32
+}
+
+// Throttle says that a timer found a cgroup throttled. Durations are sums over CPUs.
+type Throttle struct {
+	Cgroup uint64
+	Time   stall.Time
+	CPUs   int
+	// Debt is CPU time used beyond what was drawn.
+	Debt time.Duration
+	// Open is throttled time that cpu.stat does not show yet, and Fresh is the part of it
+	// that no earlier record had.
+	Open, Fresh time.Duration
+}
+
+// Wait says that the limit of Holder kept a thread of Cgroup waiting. It may repeat time
+// that an earlier record had.
+type Wait struct {
+	Cgroup, Holder uint64
+	stall.Interval
+}
+
+// Reclaim says that within the interval, threads of a cgroup reclaimed memory for Spent.
+type Reclaim struct {
+	Cgroup uint64
+	stall.Interval
+	Spent time.Duration
+}
+
+// Cgroup is a cgroup that was made or removed.
+type Cgroup struct {
+	ID, Parent uint64
+	Time       stall.Time
+	Name       string
+}
+
+// Drain hands every waiting record to handler. It does not block, and allocates only for the
+// name of a cgroup. It returns how full the ring was, from 0 to 1.
+func (p *Probe) Drain(handler Handler) (fill float64, err error) {
+	fill = float64(p.ring.AvailableBytes()) / float64(p.ring.BufferSize())
+	for {
+		err := p.ring.ReadInto(&p.record)
+		if err == nil {
+			p.dispatch(handler)
+			continue
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return fill, p.reclaim.poll(handler)
+		}
+		return fill, fmt.Errorf("read BPF records: %w", err)
+	}
+}
+
+// current views the record just read as a T, without copying it.
+func current[T bpfRecordKind | bpfPeriodRecord | bpfThrottleRecord | bpfWaitRecord | bpfReclaimRecord | bpfCgroupRecord](p *Probe) *T {
+	return (*T)(unsafe.Pointer(unsafe.SliceData(p.record.RawSample)))
+}
+
+func (p *Probe) dispatch(handler Handler) {
+	switch *current[bpfRecordKind](p) {
+	case bpfRecordKindRECORD_PERIOD:
+		r := current[bpfPeriodRecord](p)
+		period := Period{
+			Cgroup: r.Cgroup, Time: toTime(r.Time), Drawn: time.Duration(r.Drawn),
+			Count: r.NrPeriods, Closed: time.Duration(r.ThrottledTime), Overrun: r.Overrun,
+		}
+		if r.Quota != 0 {
+			period.Limit = stall.Bandwidth{Quota: time.Duration(r.Quota), Period: time.Duration(r.Length)}
+		}
+		handler.Period(period)
+	case bpfRecordKindRECORD_THROTTLE:
+		r := current[bpfThrottleRecord](p)
+		handler.Throttle(Throttle{
+			Cgroup: r.Cgroup, Time: toTime(r.Time), CPUs: int(r.Queues),
+			Debt: time.Duration(r.Debt), Open: time.Duration(r.Open), Fresh: time.Duration(r.Fresh),
+		})
+	case bpfRecordKindRECORD_WAIT:
+		r := current[bpfWaitRecord](p)
+		handler.Wait(Wait{r.Cgroup, r.Holder, stall.Interval{Start: toTime(r.Start), End: toTime(r.Time)}})
+	case bpfRecordKindRECORD_RECLAIM:
+		p.reclaim.report(current[bpfReclaimRecord](p), handler)
+	case bpfRecordKindRECORD_MKDIR:
+		handler.Mkdir(p.cgroup())
+	case bpfRecordKindRECORD_RMDIR:
+		removed := p.cgroup()
+		p.reclaim.forget(removed.ID, handler)
+		handler.Rmdir(removed)
+	}
+}
+
+func (p *Probe) cgroup() Cgroup {
+	r := current[bpfCgroupRecord](p)
+	return Cgroup{ID: r.Cgroup, Parent: r.Parent, Time: toTime(r.Time), Name: unix.ByteSliceToString(r.Name[:])}
+}

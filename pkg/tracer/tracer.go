@@ -1,0 +1,236 @@
+// Package tracer joins the kernel's records, the cgroup tree and containerd's names into a
+// stream of events for each container.
+package tracer
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/throttle-trace/throttle-trace/pkg/cgroup"
+	"github.com/throttle-trace/throttle-trace/pkg/container"
+	"github.com/throttle-trace/throttle-trace/pkg/probe"
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+const (
+	drainInterval = 200 * time.Millisecond
+	// The ring is drained more often while a batch fills more than busyFill of it.
+	busyDrainInterval = 40 * time.Millisecond
+	busyFill          = 0.05
+	// Files and clocks are read this often, where they are due.
+	choreInterval = time.Second
+	// How late a timer may fire before its period is taken to have gone by without it.
+	timerLateness = 50 * time.Millisecond
+)
+
+// Source is the kernel, as *probe.Probe gives it.
+type Source interface {
+	Drain(probe.Handler) (fill float64, err error)
+	Calibrate() error
+	Losses() (stall.LossCounts, error)
+}
+
+// Names is the container runtime, as *container.Directory gives it.
+type Names interface {
+	Lookup(id string) (container.Info, bool)
+	Expected() bool
+}
+
+// Options are what a Tracer works with.
+type Options struct {
+	// Source must be attached already, so that no cgroup falls between it and the first scan.
+	Source Source
+	Mount  *cgroup.Mount
+	Sink   stall.Sink
+	// Names may be nil if Only is set.
+	Names Names
+	// Only, if set, is the path of the one cgroup to trace, as a container.
+	Only string
+}
+
+// Status says how the tracer is doing.
+type Status struct {
+	// Drained is when it last read the kernel's records.
+	Drained stall.Time
+	Losses  stall.LossCounts
+}
+
+// Tracer emits the events of a node. All but Status and Resized is for one goroutine.
+type Tracer struct {
+	Options
+	nodes    map[uint64]*node
+	machine  *entity
+	entities []*entity
+	lastID   stall.ID
+
+	now          stall.Time
+	anchor       stall.Anchor
+	lastChores   stall.Time
+	kernelLosses stall.LossCounts
+	ownLosses    stall.LossCounts
+
+	mu      sync.Mutex
+	status  Status
+	resizes map[stall.ID]stall.Resize
+}
+
+// New scans the cgroup tree. Events start with Run.
+func New(options Options) (*Tracer, error) {
+	return newAt(options, probe.Anchor())
+}
+
+func newAt(options Options, anchor stall.Anchor) (*Tracer, error) {
+	t := &Tracer{
+		Options: options, nodes: map[uint64]*node{}, resizes: map[stall.ID]stall.Resize{},
+		now: anchor.Mono, anchor: anchor, status: Status{Drained: anchor.Mono},
+	}
+	if err := t.scan(); err != nil {
+		return nil, err
+	}
+	t.machine.addNote(&anchor)
+	t.tendCgroups()
+	return t, nil
+}
+
+// Run traces until ctx ends, and then ends every entity.
+func (t *Tracer) Run(ctx context.Context) error {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return t.finish(probe.Anchor())
+		case <-timer.C:
+		}
+		fill, err := t.step(probe.Anchor())
+		if err != nil {
+			return err
+		}
+		if fill > busyFill {
+			timer.Reset(busyDrainInterval)
+		} else {
+			timer.Reset(drainInterval)
+		}
+	}
+}
+
+// step takes in all that the kernel recorded before now, and emits what has become final.
+func (t *Tracer) step(now stall.Anchor) (fill float64, err error) {
+	t.now = now.Mono
+	if fill, err = t.Source.Drain(records{t}); err != nil {
+		return 0, err
+	}
+	if t.now.Sub(t.lastChores) >= choreInterval {
+		if err := t.chores(now); err != nil {
+			return 0, err
+		}
+	}
+	t.exchange()
+	t.flush()
+	return fill, nil
+}
+
+func (t *Tracer) chores(now stall.Anchor) error {
+	if err := t.Source.Calibrate(); err != nil {
+		return err
+	}
+	if t.anchor.WallTime(now.Mono).Sub(now.Wall).Abs() > 10*time.Millisecond {
+		t.anchor = now
+		t.machine.addNote(&now)
+	}
+	if err := t.noteKernelLosses(); err != nil {
+		return err
+	}
+	t.tendCgroups()
+	t.lastChores = t.now
+	return nil
+}
+
+func (t *Tracer) noteKernelLosses() error {
+	losses, err := t.Source.Losses()
+	if err != nil {
+		return err
+	}
+	before := t.kernelLosses
+	t.kernelLosses = losses
+	for loss := range stall.Losses {
+		if losses[loss] > before[loss] {
+			t.machine.addNote(&stall.Gap{Interval: stall.Interval{Start: max(t.lastChores, t.machine.start), End: t.now}, Loss: loss})
+		}
+	}
+	if losses[stall.RingFull] > before[stall.RingFull] {
+		return t.scan() // the lost records may have told of cgroups
+	}
+	return nil
+}
+
+// exchange does the tracer's half of Status and Resized.
+func (t *Tracer) exchange() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.status.Drained = t.now
+	for loss := range stall.Losses {
+		t.status.Losses[loss] = t.kernelLosses[loss] + t.ownLosses[loss]
+	}
+	for id, resize := range t.resizes {
+		if i := slices.IndexFunc(t.entities, func(e *entity) bool { return e.id == id && !e.closed }); i >= 0 {
+			resize.Time = t.now
+			t.entities[i].addNote(&resize)
+		}
+	}
+	clear(t.resizes)
+}
+
+// flush emits what is final. A timer reports a wait at most one period after its start, so
+// all is known of the time before the longest period of an entity's limits.
+func (t *Tracer) flush() {
+	// Naming a container can add its pod, so the list may grow.
+	for i := 0; i < len(t.entities); i++ {
+		if e := t.entities[i]; e.state == unnamed {
+			t.name(e)
+		}
+	}
+	t.entities = slices.DeleteFunc(t.entities, func(e *entity) bool {
+		if e.state != started {
+			return e.state == discarded
+		}
+		e.flush(t.now.Add(-e.longestPeriod-timerLateness), e.id, t.Sink)
+		return e.closed
+	})
+}
+
+func (t *Tracer) finish(now stall.Anchor) error {
+	t.lastChores = min(t.lastChores, now.Mono.Add(-choreInterval))
+	if _, err := t.step(now); err != nil {
+		return err
+	}
+	for _, e := range t.entities {
+		if !e.closed {
+			t.sample(e)
+		}
+	}
+	for _, e := range t.entities {
+		if e.state == unnamed {
+			t.start(e, e.node.pathIdentity())
+		}
+		t.end(e, t.now)
+	}
+	t.flush()
+	return nil
+}
+
+// Status is safe to call from any goroutine.
+func (t *Tracer) Status() Status {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.status
+}
+
+// Resized puts a resize into a container's stream. It is safe to call from any goroutine.
+func (t *Tracer) Resized(id stall.ID, resize stall.Resize) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.resizes[id] = resize
+}

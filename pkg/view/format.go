@@ -1,0 +1,83 @@
+// Package view shows events and summaries to people, as text, and to programs, as JSON.
+package view
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+// Format is a kind of output. It is a command-line flag value.
+type Format string
+
+// The formats.
+const (
+	Text Format = "text"
+	JSON Format = "json"
+)
+
+func (f *Format) String() string { return string(*f) }
+
+// Type names the value in help.
+func (f *Format) Type() string { return "text|json" }
+
+// Set parses a flag.
+func (f *Format) Set(value string) error {
+	if Format(value) != Text && Format(value) != JSON {
+		return fmt.Errorf("use %s or %s", Text, JSON)
+	}
+	*f = Format(value)
+	return nil
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+// span writes a duration with about three digits.
+func span(d time.Duration) string {
+	switch {
+	case d >= 10*time.Second:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	case d >= time.Second:
+		return fmt.Sprintf("%.2f s", d.Seconds())
+	case d >= 10*time.Millisecond || d%time.Millisecond == 0:
+		return fmt.Sprintf("%.0f ms", milliseconds(d))
+	}
+	return fmt.Sprintf("%.1f ms", milliseconds(d))
+}
+
+func percent(share float64) string {
+	if share > 0 && share < 0.1 {
+		return fmt.Sprintf("%.1f%%", share*100)
+	}
+	return fmt.Sprintf("%.0f%%", share*100)
+}
+
+func millicores(cores float64) int64 { return int64(math.Round(cores * 1000)) }
+
+func cpuQuantity(millicores int64) string { return fmt.Sprintf("%dm", millicores) }
+
+func cpuLimit(limit stall.Bandwidth) string {
+	if !limit.Limited() {
+		return "none"
+	}
+	return cpuQuantity(millicores(limit.Cores()))
+}
+
+func memoryLimit(bytes int64) string {
+	if bytes == 0 {
+		return "none"
+	}
+	return resource.NewQuantity(bytes, resource.BinarySI).String()
+}
+
+// seconds is for JSON, where an unknown figure is absent.
+func seconds(d time.Duration, known bool) *float64 {
+	if !known {
+		return nil
+	}
+	return new(d.Seconds())
+}
