@@ -1,0 +1,63 @@
+IMAGE ?= localhost/throttle-trace:dev
+# Debian kernel series, oldest first.
+KERNELS ?= 5.10 6.1 6.12 6.18 7.3
+LINT_VERSION := v2.15.0
+
+export CGO_ENABLED := 0
+# On every go command, so that they share one build cache.
+export GOFLAGS += -trimpath
+ifneq ($(shell id -u),0)
+SUDO := sudo
+AS_ROOT := -exec 'sudo env "PATH=$(PATH)"'
+endif
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/throttle-trace/tools
+LINT := $(TOOLS)/$(LINT_VERSION)/golangci-lint
+# Timing checks need quiet cores, so one package runs at a time.
+E2E := go test -tags e2e -count 1 -p 1 -v -timeout 80m $(AS_ROOT)
+
+.NOTPARALLEL:
+.PHONY: build demo image generate lint quick test test-all test-host test-guests test-cluster bench
+
+build:
+	go build -ldflags '-s -w' -o bin/throttle-trace ./cmd/throttle-trace
+
+demo: build
+	@$(SUDO) bin/throttle-trace demo
+
+image: build
+	scripts/image bin/throttle-trace $(IMAGE) dist/throttle-trace-image.tar
+
+generate:
+	@scripts/need clang-19 llvm-19 libbpf-dev
+	go generate ./...
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+lint: $(LINT)
+	@before=$$(cat pkg/probe/bpf_bpfel.* | cksum) && $(MAKE) -s generate && \
+		{ [ "$$before" = "$$(cat pkg/probe/bpf_bpfel.* | cksum)" ] || { echo 'the BPF objects were out of date: commit the new ones'; exit 1; }; }
+	go vet -tags e2e,guest ./...
+	$(LINT) run
+
+# The edit loop: needs no root, and takes seconds.
+quick:
+	go test ./...
+
+test: KERNELS := $(firstword $(KERNELS)) $(lastword $(KERNELS))
+test: CONTAINERDS := sid
+test test-all: lint quick test-host test-guests test-cluster
+
+test-host:
+	$(E2E) ./test/kernel ./test/install
+
+test-guests:
+	$(E2E) ./test/guest -args -kernels '$(KERNELS)'
+
+# Debian suites: sid has containerd 2, and trixie has 1.7.
+CONTAINERDS ?= sid trixie
+test-cluster:
+	$(E2E) ./test/cluster -args -containerd '$(CONTAINERDS)'
+
+bench:
+	$(E2E) -run '^$$' -bench . -benchmem ./pkg/...

@@ -1,0 +1,152 @@
+//go:build e2e
+
+package kernel
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+	"github.com/throttle-trace/throttle-trace/pkg/workload"
+	"github.com/throttle-trace/throttle-trace/test/lab"
+)
+
+// group is the path of a cgroup that a test made.
+type group string
+
+// testRoot begins the path of every such cgroup.
+var testRoot = fmt.Sprintf("/throttle-trace-test-%d", os.Getpid())
+
+// newGroup makes a cgroup that is removed when the test ends. millicores is 0 for no limit.
+func newGroup(t *testing.T, millicores int) group {
+	return group("").child(t, testRoot+"-"+strings.ReplaceAll(t.Name(), "/", "-"), millicores)
+}
+
+func (g group) child(t *testing.T, name string, millicores int) group {
+	if g != "" && mount.V2() {
+		g.write(t, "cgroup.subtree_control", "+cpu")
+	}
+	child := group(path.Join("/", string(g), name))
+	makeDir(t, child.file(""))
+	if millicores > 0 {
+		child.limit(t, time.Duration(millicores)*100*time.Microsecond, 100*time.Millisecond)
+	}
+	return child
+}
+
+func makeDir(t *testing.T, dir string) {
+	lab.Check(t, os.Mkdir(dir, 0o755))
+	t.Cleanup(func() {
+		lab.Await(t, "the removal of "+dir, time.Minute, func() bool {
+			err := os.Remove(dir)
+			return err == nil || os.IsNotExist(err)
+		})
+	})
+}
+
+func (g group) file(name string) string { return path.Join(mount.CPU, string(g), name) }
+
+func (g group) write(t *testing.T, name, value string) {
+	t.Helper()
+	lab.Check(t, os.WriteFile(g.file(name), []byte(value), 0))
+}
+
+func (g group) limit(t *testing.T, quota, period time.Duration) {
+	if mount.V2() {
+		g.write(t, "cpu.max", fmt.Sprint(quota.Microseconds(), period.Microseconds()))
+		return
+	}
+	if lab.Read(t, g.file("cpu.cfs_period_us")) != fmt.Sprintln(period.Microseconds()) {
+		g.write(t, "cpu.cfs_period_us", fmt.Sprint(period.Microseconds()))
+	}
+	g.write(t, "cpu.cfs_quota_us", fmt.Sprint(quota.Microseconds()))
+}
+
+// counter reads the number that follows pattern in a file, with none of the product's code.
+func counter(t *testing.T, file, pattern string) int64 {
+	t.Helper()
+	match := regexp.MustCompile(`(?m)` + pattern + `(\d+)`).FindStringSubmatch(lab.Read(t, file))
+	if match == nil {
+		t.Fatalf("%s has no %q", file, pattern)
+	}
+	value, err := strconv.ParseInt(match[1], 10, 64)
+	lab.Check(t, err)
+	return value
+}
+
+// throttled is the kernel's own sum over CPUs.
+func (g group) throttled(t *testing.T) time.Duration {
+	if mount.V2() {
+		return time.Duration(counter(t, g.file("cpu.stat"), "^throttled_usec ")) * time.Microsecond
+	}
+	return time.Duration(counter(t, g.file("cpu.stat"), "^throttled_time "))
+}
+
+// job is a running test/job.
+type job struct {
+	command *exec.Cmd
+	output  bytes.Buffer
+	exited  <-chan struct{}
+}
+
+// start runs test/job in the cgroup. With pinned, it and all like it share one CPU.
+func (g group) start(t *testing.T, pinned bool, args string) *job {
+	script := "echo $$ >'" + g.file("cgroup.procs") + "'; "
+	if memory := path.Join(mount.Memory, string(g), "cgroup.procs"); !mount.V2() && exists(memory) {
+		script += "echo $$ >'" + memory + "'; "
+	}
+	script += "exec "
+	if pinned {
+		script += "taskset 1 "
+	}
+	j := &job{command: exec.Command("sh", "-ec", script+program(t, "job")+" "+args)}
+	j.command.Stdout, j.command.Stderr = &j.output, os.Stderr
+	j.exited = lab.Background(t, j.command)
+	return j
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (j *job) wait(t *testing.T) {
+	if <-j.exited; !j.command.ProcessState.Success() {
+		t.Fatalf("the job ended with %s", j.command.ProcessState)
+	}
+}
+
+// result waits for a job that works, and returns what it saw by its own clock.
+func (j *job) result(t *testing.T) (result workload.Result) {
+	j.wait(t)
+	lab.Check(t, json.Unmarshal(j.output.Bytes(), &result))
+	return result
+}
+
+func (j *job) cpuTime() time.Duration {
+	return j.command.ProcessState.UserTime() + j.command.ProcessState.SystemTime()
+}
+
+func paused(result workload.Result) time.Duration { return result.Pauses.Overlap(result.Ran) }
+
+func epoch(wall time.Time) stall.Time { return stall.Time(wall.UnixNano()) }
+
+// within checks a figure against the truth, and logs both.
+func within(t *testing.T, what string, got, truth time.Duration, tolerance float64) {
+	t.Helper()
+	off := float64(got-truth) / float64(truth)
+	report := t.Logf
+	if ok := off >= -tolerance && off <= tolerance; !ok {
+		report = t.Errorf
+	}
+	report("%s: %v against %v (%+.2f%%, allowed %g%%)", what, got.Round(10*time.Microsecond), truth.Round(10*time.Microsecond), 100*off, 100*tolerance)
+}
