@@ -27,8 +27,8 @@ struct walk {
 	__u64 now_clock; // now, on the scheduler's clock
 	__u64 previous;	 // the last walk of this holder, on that clock
 	__u64 debt, open, fresh;
-	__u32 nr_queues;
-	__u32 visits;
+	__u64 nr_queues;
+	__u64 visits;
 	struct queue queues[MAX_QUEUES];
 };
 
@@ -79,7 +79,7 @@ __noinline int next_queue(void)
 	struct task_group *holder = walk->holder;
 	struct list_head *head = &holder->cfs_bandwidth.throttled_cfs_rq;
 	struct list_head *link = walk->cursor;
-	__u32 index = walk->nr_queues;
+	__u64 index = walk->nr_queues;
 
 	link = BPF_CORE_READ(link, next);
 	if (link == head && index < forced_queues)
@@ -153,7 +153,7 @@ static __always_inline __u64 queued_since(struct cfs_rq *cfs_rq, __u64 throttled
 
 // Since when the walk's group has waited on the CPU of one throttled queue, or ~0.
 // A stamp, once set, stays until the hold ends, so the whole interval was a stall.
-__noinline __u64 waiting_since(__u32 index)
+__noinline __u64 waiting_since(__u64 index)
 {
 	struct walk *walk = this_walk();
 
@@ -213,7 +213,7 @@ __noinline int report_group(void)
 
 	if (!walk)
 		return 0;
-	for (__u32 i = 0; i < MAX_QUEUES && i < walk->nr_queues; i++) {
+	for (__u64 i = 0; i < MAX_QUEUES && i < walk->nr_queues; i++) {
 		__u64 since = waiting_since(i);
 
 		// No branch: the verifier would follow both sides of it in each round.

@@ -28,6 +28,7 @@ type watcher struct {
 	processes []*exec.Cmd
 	socket    string
 	url       string
+	ready     bool
 
 	mu    sync.Mutex
 	lines []view.Line
@@ -37,6 +38,9 @@ var shared *watcher
 
 func watch(t *testing.T) *watcher {
 	if shared != nil {
+		if !shared.ready {
+			t.Fatal("the daemon did not start")
+		}
 		return shared
 	}
 	w := &watcher{socket: temporary + "/history.sock"}
@@ -51,6 +55,7 @@ func watch(t *testing.T) *watcher {
 	lab.Check(t, err)
 	w.start(t, stream, "through the (daemon)")
 	go w.collect(out)
+	w.ready = true
 	return w
 }
 

@@ -86,11 +86,13 @@ func (c *Cluster) Serve(t *testing.T, program string, args ...string) {
 
 func (c *Cluster) kubeconfig() string { return c.Dir + "/kubeconfig" }
 
+func (c *Cluster) authority() string { return c.Dir + "/certificates/apiserver.crt" }
+
 func (c *Cluster) startControlPlane(t *testing.T, etcd string) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	Check(t, err)
 	keyFile := Write(t, c.Dir+"/accounts.key", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
-	token, authority := rand.Text(), c.Dir+"/certificates/apiserver.crt"
+	token, authority := rand.Text(), c.authority()
 	Write(t, c.kubeconfig(), fmt.Sprintf(`{
 	"apiVersion": "v1", "kind": "Config", "current-context": "lab",
 	"contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "admin"}}],
@@ -153,7 +155,8 @@ func (c *Cluster) StopContainerd(t *testing.T) {
 	c.Node.Run(t, "pid=$(cat /run/containerd.pid); kill $pid; while kill -0 $pid 2>/dev/null; do sleep 0.2; done")
 }
 
-// Pack builds a program of the checkout into an image, as `make image` does, and returns its tar file.
+// Pack builds a program of the checkout into an image, as `make image` does, and returns its
+// tar file. Inside, any program is called throttle-trace.
 func (c *Cluster) Pack(t *testing.T, pkg, image string) string {
 	dir := PublicDir(t)
 	Build(t, dir, pkg)
@@ -163,28 +166,3 @@ func (c *Cluster) Pack(t *testing.T, pkg, image string) string {
 
 // Import puts an image on the node.
 func (c *Cluster) Import(t *testing.T, tar string) { c.Node.Run(t, c.Ctr()+" images import "+tar) }
-
-// Command returns a kubectl command with the administrator's rights.
-func (c *Cluster) Command(args ...string) *exec.Cmd {
-	return exec.Command(c.programs["kubectl"], append([]string{"--kubeconfig=" + c.kubeconfig(), "--cache-dir=" + c.Dir + "/kubectl"}, args...)...)
-}
-
-// Kubectl runs a command that must succeed.
-func (c *Cluster) Kubectl(t *testing.T, args ...string) string {
-	t.Helper()
-	return Output(t, c.Command(args...))
-}
-
-// Apply applies a manifest.
-func (c *Cluster) Apply(t *testing.T, manifest string) {
-	t.Helper()
-	apply := c.Command("apply", "--filename=-")
-	apply.Stdin = strings.NewReader(manifest)
-	Output(t, apply)
-}
-
-// Await waits until a kubectl command succeeds.
-func (c *Cluster) Await(t *testing.T, what string, args ...string) {
-	t.Helper()
-	Await(t, what, StartTimeout, func() bool { return c.Command(args...).Run() == nil })
-}
