@@ -6,6 +6,8 @@ LINT_VERSION := v2.15.0
 export CGO_ENABLED := 0
 # On every go command, so that they share one build cache.
 export GOFLAGS += -trimpath
+# Property tests draw the same cases each time. Give another seed to explore.
+export RAPID_SEED ?= 1
 ifneq ($(shell id -u),0)
 SUDO := sudo
 AS_ROOT := -exec 'sudo env "PATH=$(PATH)"'
@@ -49,7 +51,7 @@ test: CONTAINERDS := sid
 test test-all: lint quick test-host test-guests test-cluster
 
 test-host:
-	$(E2E) ./test/kernel ./test/install
+	$(E2E) ./pkg/probe ./test/kernel ./test/install
 
 test-guests:
 	$(E2E) ./test/guest -args -kernels '$(KERNELS)'

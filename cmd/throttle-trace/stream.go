@@ -36,8 +36,11 @@ from the local daemon if one runs, and otherwise attaches to the kernel by itsel
 		Example: `  sudo throttle-trace demo
   sudo throttle-trace -n shop api-6d5f -c app
   sudo throttle-trace --cgroup /system.slice -o json`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return fmt.Errorf("%q is not a command, and the stream takes one pod at most (see `throttle-trace --help`)", args[0])
+			}
 			if len(args) > 0 {
 				s.filter.Pod = args[0]
 			}

@@ -9,8 +9,8 @@ import (
 
 const (
 	chunkBytes = 1024
-	// maxEventBytes is more than any event but a Start can take.
-	maxEventBytes = 32 + 10*int(stall.Measures)
+	// A chunk is full once it has less room than this. The rare larger event makes it grow.
+	usualEventBytes = 64
 	// What the structures around the bytes take, near enough.
 	chunkOverhead  = 48
 	seriesOverhead = 640
@@ -41,25 +41,21 @@ type chunk struct {
 
 // append stores an event, and returns the number of bytes newly taken.
 func (s *series) append(event stall.Event) (grown int) {
-	var buffer [maxEventBytes]byte
-	_, isStart := event.(*stall.Start)
-	var encoded []byte
-	if !isStart {
-		encoded = s.codec.encode(buffer[:0], event)
-	}
-	if isStart || len(s.chunks[len(s.chunks)-1].data)+len(encoded) > chunkBytes {
+	if len(s.chunks) == 0 || len(s.chunks[len(s.chunks)-1].data) > chunkBytes-usualEventBytes {
 		s.codec = codec{}
 		data := make([]byte, 0, chunkBytes)
 		if s.limits != nil {
 			data = s.codec.encode(data, s.limits)
 		}
 		s.chunks = append(s.chunks, chunk{data: data})
-		if grown = chunkBytes + chunkOverhead; !isStart {
-			encoded = s.codec.encode(buffer[:0], event)
-		}
+		grown = chunkBytes + chunkOverhead
 	}
 	last := &s.chunks[len(s.chunks)-1]
-	last.data, last.end = append(last.data, encoded...), event.At()
+	// The series holds its Start itself.
+	if _, isStart := event.(*stall.Start); !isStart {
+		last.data = s.codec.encode(last.data, event)
+	}
+	last.end = event.At()
 	switch e := event.(type) {
 	case *stall.Limits:
 		s.limits = new(*e)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
@@ -24,12 +25,12 @@ var ErrForeign = errors.New("not an event stream of this version of throttle-tra
 type frames map[stall.ID]*codec
 
 func (f frames) append(data []byte, id stall.ID, event stall.Event) []byte {
-	var buffer [maxEventBytes]byte
-	encoded := f.codec(id).encode(buffer[:0], event)
-	f.release(id, event)
 	data = binary.AppendUvarint(data, uint64(id))
-	data = binary.AppendUvarint(data, uint64(len(encoded)))
-	return append(data, encoded...)
+	at := len(data)
+	data = f.codec(id).encode(data, event)
+	f.release(id, event)
+	var length [binary.MaxVarintLen64]byte
+	return slices.Insert(data, at, binary.AppendUvarint(length[:0], uint64(len(data)-at))...)
 }
 
 func (f frames) codec(id stall.ID) *codec {

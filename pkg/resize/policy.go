@@ -119,4 +119,6 @@ func limitCausesPressure(s *advice.Summary) bool {
 	return pressure > stepPressure && held >= pressure/2
 }
 
-func roundUp(millicores int64) int64 { return (millicores + granularity - 1) / granularity * granularity }
+func roundUp(millicores int64) int64 {
+	return (millicores + granularity - 1) / granularity * granularity
+}

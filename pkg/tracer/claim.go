@@ -11,7 +11,7 @@ import (
 // made before its limits and children are, so it is judged when it first shows activity,
 // or else once it has settled.
 const (
-	settleTime      = time.Second
+	settleTime    = time.Second
 	claimInterval = 30 * time.Second
 )
 

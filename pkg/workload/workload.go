@@ -22,6 +22,8 @@ type Job struct {
 	// With Every zero, bursts follow one another without rest.
 	Work, Every time.Duration
 	Duration    time.Duration
+	// Enter, if set, is called on each thread before it works. The thread ends with its work.
+	Enter func()
 }
 
 // Result is what the job saw, in nanoseconds since the Unix epoch.
@@ -31,6 +33,8 @@ type Result struct {
 	Pauses stall.Set
 	// Latencies holds the time from when each burst was due until it was done.
 	Latencies []time.Duration
+	// CPU is what the threads used.
+	CPU time.Duration
 }
 
 // Run does the job.
@@ -47,6 +51,7 @@ func (j Job) Run() Result {
 			mu.Lock()
 			defer mu.Unlock()
 			result.Latencies = append(result.Latencies, own.Latencies...)
+			result.CPU += own.CPU
 			for _, pause := range own.Pauses {
 				result.Pauses.Add(pause)
 			}
@@ -59,7 +64,10 @@ func (j Job) Run() Result {
 
 func (j Job) runThread(start stall.Time) (result Result) {
 	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+	if j.Enter != nil {
+		j.Enter()
+	}
+	usedBefore := read(unix.CLOCK_THREAD_CPUTIME_ID)
 	end := start.Add(j.Duration)
 	last := start
 	for due := start; due < end && last < end; due = due.Add(j.Every) {
@@ -86,6 +94,7 @@ func (j Job) runThread(start stall.Time) (result Result) {
 		}
 		result.Latencies = append(result.Latencies, last.Sub(due))
 	}
+	result.CPU = read(unix.CLOCK_THREAD_CPUTIME_ID).Sub(usedBefore)
 	return result
 }
 

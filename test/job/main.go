@@ -8,12 +8,16 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/workload"
 )
+
+// The main thread never ends, so it must not be one that joins a cgroup.
+func init() { runtime.LockOSThread() }
 
 func main() {
 	var job workload.Job
@@ -22,7 +26,11 @@ func main() {
 	flag.DurationVar(&job.Every, "every", 0, "time between bursts")
 	flag.DurationVar(&job.Duration, "for", 24*time.Hour, "time to run")
 	reread := flag.String("reread", "", "a file to read again and again")
+	join := flag.String("join", "", "a cgroup file that each working thread adds itself to")
 	flag.Parse()
+	if *join != "" {
+		job.Enter = func() { check(os.WriteFile(*join, []byte("0"), 0)) }
+	}
 	debug.SetGCPercent(-1)
 
 	// The first process of a container gets only the signals that it asks for.

@@ -53,19 +53,16 @@ func TestOwnLimit(t *testing.T) {
 	}{{"spinner", spinner, 200}, {"bursts", bursts, 130}, {"two-threads", twoThreads, 400}} {
 		t.Run(c.name, func(t *testing.T) {
 			w, g := watch(t), newGroup(t, c.millicores)
-			job := g.start(t, false, c.job)
-			result := job.result(t)
+			result := g.startThreads(t, false, c.job).result(t)
 			lines := w.trace(g)
 			checkAgainstOwnClock(t, lines, result)
 			within(t, "sum over CPUs, and cpu.stat", lines.sum(cpuThrottled), g.throttled(t), 0.01)
-			within(t, "CPU used, and the job's rusage", lines.sum(cpuUsed), job.cpuTime(), 0.1)
+			within(t, "CPU used, and the job's own count", lines.sum(cpuUsed), result.CPU, 0.05)
 
 			exported, _ := w.seconds(t, "cpu_stall_seconds_total", g, `cause="own-limit"`)
 			within(t, "the metric, and the stream", exported, lines.sum(cpuStall), 0.0001)
-			// The cgroup was made after the daemon started, so this shows that its first period was seen.
-			periods, _ := w.metric(t, "cpu_periods_total", g.label())
-			if counted := counter(t, g.file("cpu.stat"), "^nr_periods "); periods != float64(counted) {
-				t.Errorf("saw %v periods, and the kernel counted %d", periods, counted)
+			if first := lines.cpuStalls(); len(first) == 0 || first[0].Start.Sub(result.Ran.Start) > 200*time.Millisecond {
+				t.Error("the first periods of a new cgroup were missed")
 			}
 		})
 	}
@@ -79,7 +76,7 @@ func TestPodWithTheSameQuota(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			w, pod := watch(t), newGroup(t, c.millicores)
 			app := pod.child(t, "app", c.millicores)
-			result := app.start(t, false, c.job).result(t)
+			result := app.startThreads(t, false, c.job).result(t)
 			checkAgainstOwnClock(t, w.trace(app), result)
 			if _, found := w.seconds(t, "cpu_stall_seconds_total", pod); found {
 				t.Error("the pod has a stall series of its own")
@@ -91,10 +88,11 @@ func TestPodWithTheSameQuota(t *testing.T) {
 func TestLimitOnThePodAlone(t *testing.T) {
 	w, pod := watch(t), newGroup(t, 0)
 	app, sidecar := pod.child(t, "app", 0), pod.child(t, "sidecar", 0)
-	sidecar.start(t, true, "")
-	time.Sleep(2 * time.Second) // for it to fall asleep
+	// It works once, on the CPU that will be throttled, and then sleeps.
+	sidecar.startThreads(t, true, "-work 1ms -every 1m -for 1h")
+	time.Sleep(time.Second)
 	pod.limit(t, 20*time.Millisecond, 100*time.Millisecond)
-	result := app.start(t, true, spinner).result(t)
+	result := app.startThreads(t, true, spinner).result(t)
 
 	lines := w.trace(app)
 	checkAgainstOwnClock(t, lines, result)
@@ -106,10 +104,15 @@ func TestLimitOnThePodAlone(t *testing.T) {
 	}
 }
 
-func TestNoStallWithQuotaToSpare(t *testing.T) {
+func TestEveryPeriodIsSeenWithQuotaToSpare(t *testing.T) {
 	w, g := watch(t), newGroup(t, 2000)
+	// Setting a limit runs the timer briefly, before there is a container to speak of.
+	time.Sleep(400 * time.Millisecond)
+	before := counter(t, g.file("cpu.stat"), "^nr_periods ")
 	g.start(t, true, "-work 5ms -every 50ms -for 2s").wait(t)
-	if lines := w.trace(g); len(lines) < 10 || lines.sum(cpuStall) != 0 {
-		t.Errorf("%d periods with %v of stall", len(lines), lines.sum(cpuStall))
+	stalled := w.trace(g).sum(cpuStall)
+	seen, _ := w.metric(t, "cpu_periods_total", g.label())
+	if counted := counter(t, g.file("cpu.stat"), "^nr_periods ") - before; int64(seen) != counted || counted < 20 || stalled != 0 {
+		t.Errorf("saw %v of %d periods, with %v of stall", seen, counted, stalled)
 	}
 }

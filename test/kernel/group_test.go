@@ -23,12 +23,14 @@ import (
 // group is the path of a cgroup that a test made.
 type group string
 
-// testRoot begins the path of every such cgroup.
-var testRoot = fmt.Sprintf("/throttle-trace-test-%d", os.Getpid())
+// groups counts them, to keep their paths apart.
+var groups int
 
-// newGroup makes a cgroup that is removed when the test ends. millicores is 0 for no limit.
+// newGroup makes a cgroup, under a parent of its own, that is removed when the test ends.
+// millicores is 0 for no limit.
 func newGroup(t *testing.T, millicores int) group {
-	return group("").child(t, testRoot+"-"+strings.ReplaceAll(t.Name(), "/", "-"), millicores)
+	groups++
+	return group("").child(t, fmt.Sprint("throttle-trace-test-", os.Getpid(), "-", groups), 0).child(t, path.Base(t.Name()), millicores)
 }
 
 func (g group) child(t *testing.T, name string, millicores int) group {
@@ -104,6 +106,29 @@ func (g group) start(t *testing.T, pinned bool, args string) *job {
 	if memory := path.Join(mount.Memory, string(g), "cgroup.procs"); !mount.V2() && exists(memory) {
 		script += "echo $$ >'" + memory + "'; "
 	}
+	return startJob(t, script, pinned, args)
+}
+
+// startThreads puts only the job's working threads into the cgroup. The Go runtime's own
+// threads would be throttled too, and the job's clock cannot vouch for those.
+func (g group) startThreads(t *testing.T, pinned bool, args string) *job {
+	if !mount.V2() {
+		return startJob(t, "", pinned, args+" -join '"+g.file("tasks")+"'")
+	}
+	// On v2 the process goes into a domain, and each cgroup on the way down must be threaded.
+	way := g
+	for path.Dir(string(way)) != "/" {
+		way = group(path.Dir(string(way)))
+	}
+	domain := way
+	for name := range strings.SplitSeq(strings.TrimPrefix(string(g), string(domain)+"/"), "/") {
+		way = group(path.Join(string(way), name))
+		way.write(t, "cgroup.type", "threaded")
+	}
+	return domain.start(t, pinned, args+" -join '"+g.file("cgroup.threads")+"'")
+}
+
+func startJob(t *testing.T, script string, pinned bool, args string) *job {
 	script += "exec "
 	if pinned {
 		script += "taskset 1 "
@@ -130,10 +155,6 @@ func (j *job) result(t *testing.T) (result workload.Result) {
 	j.wait(t)
 	lab.Check(t, json.Unmarshal(j.output.Bytes(), &result))
 	return result
-}
-
-func (j *job) cpuTime() time.Duration {
-	return j.command.ProcessState.UserTime() + j.command.ProcessState.SystemTime()
 }
 
 func paused(result workload.Result) time.Duration { return result.Pauses.Overlap(result.Ran) }

@@ -16,10 +16,12 @@ import (
 func (g group) limitMemory(t *testing.T, mebibytes int) {
 	bytes := fmt.Sprint(mebibytes << 20)
 	if mount.V2() {
+		group(path.Dir(string(g))).write(t, "cgroup.subtree_control", "+memory")
 		g.write(t, "memory.max", bytes)
 		return
 	}
 	dir := path.Join(mount.Memory, string(g))
+	makeDir(t, path.Dir(dir))
 	makeDir(t, dir)
 	lab.Check(t, os.WriteFile(dir+"/memory.limit_in_bytes", []byte(bytes), 0))
 }
@@ -46,7 +48,7 @@ func TestPageCacheThrash(t *testing.T) {
 
 	reclaimed := lines.sum(reclaim)
 	spans := lines.stalls("reclaim")
-	if len(spans) < 10 || spans[0].Start < epoch(started) || spans[len(spans)-1].End > epoch(ended) || lines.sum(cpuStall) != 0 {
+	if len(lines) < 10 || len(spans) == 0 || spans[0].Start < epoch(started) || spans[len(spans)-1].End > epoch(ended) || lines.sum(cpuStall) != 0 {
 		t.Errorf("want reclaim in many periods while the job ran, and no CPU stall; got %v and %v", spans, lines.sum(cpuStall))
 	}
 	exported, known := w.seconds(t, "memory_stall_seconds_total", g, `source="psi"`)

@@ -1,0 +1,62 @@
+package metrics
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/throttle-trace/throttle-trace/pkg/history"
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+func get(handler http.Handler, path string) *httptest.ResponseRecorder {
+	response := httptest.NewRecorder()
+	handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+	return response
+}
+
+func TestScrape(t *testing.T) {
+	h := history.New(history.DefaultBytes)
+	sample := &stall.Sample{}
+	sample.Set(stall.MemorySome, 1_500_000)
+	for id, identity := range []stall.Identity{
+		{Name: stall.Name{Namespace: "shop", Pod: "api", Container: "app"}},
+		{Kind: stall.Pod, Name: stall.Name{Namespace: "shop", Pod: "api"}},
+		{Kind: stall.Node},
+	} {
+		h.Emit(stall.ID(id), &stall.Start{Identity: identity})
+		h.Emit(stall.ID(id), sample)
+	}
+	h.Emit(0, &stall.Limits{Own: stall.Limit{CPU: stall.Bandwidth{Quota: time.Second, Period: 2 * time.Second}}, Ancestors: stall.Limit{MemoryMax: 4096}})
+	h.Emit(0, &stall.Span{Cause: stall.AncestorLimit, Held: time.Second / 4})
+	h.Emit(0, &stall.Period{})
+	// With no PSI, memory stall is absent and not zero.
+	h.Emit(9, &stall.Start{Identity: stall.Identity{Name: stall.Name{Cgroup: stall.Printable("/odd\"\n\xff")}}})
+
+	var got strings.Builder
+	handler := Handler(h, "v1", func() State { return State{Losses: stall.LossCounts{stall.RingFull: 3}} })
+	for line := range strings.Lines(get(handler, "/metrics").Body.String()) {
+		if strings.HasPrefix(line, prefix) && !strings.Contains(line, "history_bytes") {
+			got.WriteString(line)
+		}
+	}
+	if want, err := os.ReadFile("testdata/scrape.txt"); err != nil || got.String() != string(want) {
+		t.Errorf("%v; got\n%s", err, &got)
+	}
+}
+
+func TestOnlyMetricsAndHealthAreServed(t *testing.T) {
+	var state State
+	handler := Handler(history.New(0), "v1", func() State { return state })
+	for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/": 404, "/v1/events": 404, "/debug/pprof/": 404} {
+		if got := get(handler, path).Code; got != want {
+			t.Errorf("%s: %d", path, got)
+		}
+	}
+	if state.SinceDrain = time.Minute; get(handler, "/healthz").Code != http.StatusServiceUnavailable {
+		t.Error("a stuck tracer is healthy")
+	}
+}

@@ -1,0 +1,119 @@
+//go:build e2e
+
+package probe
+
+import (
+	"fmt"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/throttle-trace/throttle-trace/pkg/cgroup"
+	"github.com/throttle-trace/throttle-trace/pkg/sandbox"
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+	"github.com/throttle-trace/throttle-trace/test/lab"
+)
+
+// tally counts records.
+type tally struct {
+	records, periods int
+}
+
+func (t *tally) Period(Period)     { t.records++; t.periods++ }
+func (t *tally) Throttle(Throttle) { t.records++ }
+func (t *tally) Wait(Wait)         { t.records++ }
+func (t *tally) Reclaim(Reclaim)   { t.records++ }
+func (t *tally) Mkdir(Cgroup)      {}
+func (t *tally) Rmdir(Cgroup)      {}
+
+// spin attaches the programs, and runs a busy loop under a limit with 250 periods a second.
+// The cgroup has the given number of children, as a pod does.
+func spin(t testing.TB, forcedQueues uint32, quota time.Duration, children int) *Probe {
+	mount, err := cgroup.Find(cgroup.DefaultRoot, "/proc")
+	lab.Check(t, err)
+	p, err := open(mount.Hierarchy, forcedQueues)
+	lab.Check(t, err)
+	box, err := sandbox.Create(mount, stall.Limit{CPU: stall.Bandwidth{Quota: quota, Period: 4 * time.Millisecond}})
+	lab.Check(t, err)
+	loop := exec.Command("sh", "-c", "while :; do :; done")
+	lab.Check(t, box.Start(loop))
+	t.Cleanup(func() {
+		_, err := box.Remove()
+		_ = loop.Wait() // it was killed
+		lab.Check(t, err)
+		lab.Check(t, p.Close())
+	})
+	for child := range children {
+		lab.Check(t, unix.Mkdir(fmt.Sprint(mount.CPU, box.Path, "/", child), 0o755))
+	}
+	return p
+}
+
+func drain(t testing.TB, p *Probe, into *tally) {
+	_, err := p.Drain(into)
+	lab.Check(t, err)
+}
+
+func TestDrainAllocatesNothingForARecord(t *testing.T) {
+	p, seen := spin(t, 0, time.Millisecond, 0), &tally{}
+	allocations := testing.AllocsPerRun(1, func() {
+		*seen = tally{}
+		time.Sleep(time.Second)
+		drain(t, p, seen)
+	})
+	if t.Logf("%v allocations for %d records", allocations, seen.records); seen.records < 200 || allocations > 10 {
+		t.Fail()
+	}
+}
+
+func TestCutWalkIsCounted(t *testing.T) {
+	for queues, wantCut := range map[uint32]bool{512: false, 513: true} {
+		t.Run(fmt.Sprint(queues), func(t *testing.T) {
+			p := spin(t, queues, time.Millisecond, 0)
+			time.Sleep(300 * time.Millisecond)
+			losses, err := p.Losses()
+			if lab.Check(t, err); (losses[stall.WalkCut] > 0) != wantCut {
+				t.Errorf("%d walks were cut", losses[stall.WalkCut])
+			}
+		})
+	}
+}
+
+// BenchmarkTimerHook gives the hook's time for a period, with what other timers cost in it.
+// Forced walks go round the same queues, so they lack the cache misses of a large machine.
+func BenchmarkTimerHook(b *testing.B) {
+	statistics, err := ebpf.EnableStats(unix.BPF_STATS_RUN_TIME)
+	lab.Check(b, err)
+	defer func() { lab.Check(b, statistics.Close()) }()
+	for _, c := range []struct {
+		name     string
+		queues   uint32
+		quota    time.Duration
+		children int
+	}{
+		{"unthrottled-256-cpus", 256, 8 * time.Millisecond, 3},
+		{"container-1-cpu", 0, time.Millisecond, 0},
+		{"container-256-cpus", 256, time.Millisecond, 0},
+		{"pod-of-3-256-cpus", 256, time.Millisecond, 3},
+		{"at-the-bound", 512, time.Millisecond, 100},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			p, seen := spin(b, c.queues, c.quota, c.children), &tally{}
+			drain(b, p, &tally{})
+			before, err := p.objects.OnTimer.Stats()
+			lab.Check(b, err)
+			for b.Loop() {
+				time.Sleep(500 * time.Millisecond)
+				drain(b, p, seen)
+			}
+			after, err := p.objects.OnTimer.Stats()
+			lab.Check(b, err)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(after.Runtime-before.Runtime)/float64(seen.periods), "ns/period")
+			b.ReportMetric(float64(after.RunCount-before.RunCount)/float64(seen.periods), "timers/period")
+		})
+	}
+}

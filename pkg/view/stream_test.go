@@ -1,0 +1,87 @@
+package view
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+const ms = stall.Time(time.Millisecond)
+
+func between(from, to stall.Time) stall.Interval {
+	return stall.Interval{Start: from * ms, End: to * ms}
+}
+
+func render(t *testing.T, options StreamOptions) string {
+	var out strings.Builder
+	s := NewStream(&out, options)
+	s.Emit(1, &stall.Start{Identity: stall.Identity{Kind: stall.Node}})
+	s.Emit(1, &stall.Anchor{Wall: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)})
+	limit := func(quota time.Duration) stall.Limit {
+		return stall.Limit{CPU: stall.Bandwidth{Quota: quota * time.Millisecond, Period: 100 * time.Millisecond}}
+	}
+	sample := &stall.Sample{Interval: between(0, 2000)}
+	sample.Set(stall.MemorySome, 250_000)
+	for _, event := range []stall.Event{
+		&stall.Start{Identity: stall.Identity{Name: stall.Name{Namespace: "shop", Pod: "api", Container: "app"}}},
+		&stall.Limits{Own: limit(13)},
+		&stall.Period{Interval: between(0, 100), Quota: 13 * time.Millisecond, Used: time.Millisecond},
+		&stall.Span{Interval: between(160, 200), Cause: stall.AncestorLimit, Held: 40 * time.Millisecond},
+		&stall.Period{Interval: between(100, 200), Quota: 13 * time.Millisecond, Used: 13 * time.Millisecond},
+		sample,
+		&stall.Resize{Instant: stall.Instant{Time: 3000 * ms}, FromMillicores: 130, ToMillicores: 170},
+		&stall.Limits{Instant: stall.Instant{Time: 4000 * ms}, Own: limit(17)},
+		&stall.Gap{Interval: between(4000, 4100), Loss: stall.UnseenStall, Unseen: 30 * time.Millisecond},
+	} {
+		s.Emit(2, event)
+	}
+	if err := s.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestText(t *testing.T) {
+	const want = `TIME          █ ran  ░ stalled         STALL  CPU USED / QUOTA  CAUSE           CONTAINER
+12:00:00.200  ·········███░░░░░░░░   40.0 ms    13.0 / 13.0 ms  pod limit       shop/api/app
+12:00:02.000  in the last 2.00 s    250.0 ms                    memory (PSI)    shop/api/app
+12:00:03.000  resize requested: CPU limit 130m -> 170m                          shop/api/app
+12:00:04.000  CPU limit 130m -> 170m                                            shop/api/app
+12:00:04.100  30 ms of stall missed in the last 100 ms (unseen-stall)           shop/api/app
+`
+	if got := render(t, StreamOptions{Format: Text}); got != want {
+		t.Errorf("got\n%s", got)
+	}
+	if got := render(t, StreamOptions{Format: Text, All: true}); strings.Count(got, "\n") != strings.Count(want, "\n")+1 {
+		t.Errorf("with all periods:\n%s", got)
+	}
+}
+
+func TestJSON(t *testing.T) {
+	const want = `{"event":"period","time":"2030-01-01T12:00:00.2Z","start":"2030-01-01T12:00:00.1Z",NAME,"cpu_stall_seconds":0.04,"cpu_used_seconds":0.013,"cpu_quota_seconds":0.013,"cpu_throttled_seconds":0,"reclaim_seconds":0,"stalls":[{"start":"2030-01-01T12:00:00.16Z","end":"2030-01-01T12:00:00.2Z","seconds":0.04,"cause":"ancestor-limit"}]}
+{"event":"memory-stall","time":"2030-01-01T12:00:02Z","start":"2030-01-01T12:00:00Z",NAME,"memory_stall_seconds":0.25,"source":"psi"}
+{"event":"resize","time":"2030-01-01T12:00:03Z",NAME,"cpu_limit_millicores":170,"from_cpu_limit_millicores":130}
+{"event":"limits","time":"2030-01-01T12:00:04Z",NAME,"cpu_limit_millicores":170}
+{"event":"gap","time":"2030-01-01T12:00:04.1Z","start":"2030-01-01T12:00:04Z",NAME,"reason":"unseen-stall","unseen_seconds":0.03}
+`
+	if got := render(t, StreamOptions{Format: JSON}); got != strings.ReplaceAll(want, "NAME", `"namespace":"shop","pod":"api","container":"app"`) {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestBarIsInProportion(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		from := stall.Time(rapid.IntRange(0, 99).Draw(t, "from"))
+		held := between(from, stall.Time(rapid.IntRange(int(from)+1, 100).Draw(t, "to")))
+		period := stall.Period{Interval: between(0, 100), Used: time.Duration(rapid.IntRange(0, 800).Draw(t, "used")) * time.Millisecond}
+		drawn := bar(&period, []stall.Span{{Interval: held, Held: held.Length()}})
+		stalled := time.Duration(strings.Count(drawn, string(stallCell))) * 5 * time.Millisecond
+		if len([]rune(drawn)) != barCells || stalled == 0 || (stalled-held.Length()).Abs() > 5*time.Millisecond {
+			t.Fatal(drawn)
+		}
+	})
+}
