@@ -21,7 +21,7 @@ func (s *site) resizesOptedInPod(t *testing.T) {
 	s.restartDaemon(t)
 
 	dir := s.cgroup(t, "api")
-	lab.Await(t, "the raise", lab.StartTimeout, func() bool { return s.Node.Run(t, "cat "+dir+"/cpu.max") != "13000 100000" })
+	s.Until(t, "the raise", lab.StartTimeout, func() bool { return s.Node.Run(t, "cat "+dir+"/cpu.max") != "13000 100000" })
 	if now := s.cpuMax(t, "api"); now != "17000 100000" {
 		t.Errorf("cpu.max is %s", now)
 	}
@@ -35,11 +35,11 @@ func (s *site) resizesOptedInPod(t *testing.T) {
 	if event := s.events(t, "api", "CPULimitRaised"); !strings.Contains(event, "from 130m to 170m") {
 		t.Errorf("the Event says %q", event)
 	}
-	lab.Await(t, "the reason for skipping a Guaranteed pod", time.Minute, func() bool {
+	s.Until(t, "the reason for skipping a Guaranteed pod", time.Minute, func() bool {
 		return strings.Contains(s.events(t, "guaranteed", "CPULimitRaiseSkipped"), "Guaranteed")
 	})
 	s.checkUntouched(t, "twin", "guaranteed")
-	awaitQuery(t, `throttle_trace_resizes_total{outcome="accepted"} == 1`)
+	s.awaitQuery(t, `throttle_trace_resizes_total{outcome="accepted"} == 1`)
 }
 
 func (s *site) checkUntouched(t *testing.T, pods ...string) {
@@ -73,7 +73,7 @@ func (s *site) isConfinedToItsNode(t *testing.T) {
 func (s *site) keepsCooldownAcrossRestart(t *testing.T) {
 	s.restartDaemon(t)
 	s.Kubectl(t, "label", "pod", "twin", "throttle-trace/resize=enabled")
-	lab.Await(t, "the twin's raise", lab.StartTimeout, func() bool { return s.events(t, "twin", "CPULimitRaised") != "" })
+	s.Until(t, "the twin's raise", lab.StartTimeout, func() bool { return s.events(t, "twin", "CPULimitRaised") != "" })
 	if share := s.stallShare(t, "api", 6*time.Second); share < 0.1 {
 		t.Errorf("api stalls for only %.1f%% of the time, so nothing tempts the daemon", 100*share)
 	}

@@ -44,7 +44,7 @@ func (s *site) install(t *testing.T) {
 // awaitDaemon waits for a daemon other than the last one to be ready.
 func (s *site) awaitDaemon(t *testing.T) {
 	var fields []string
-	lab.Await(t, "the daemon", lab.StartTimeout, func() bool {
+	s.Until(t, "the daemon", lab.StartTimeout, func() bool {
 		fields = strings.Fields(s.Kubectl(t, inNamespace, "get", "pods",
 			"--output=jsonpath={range .items[*]}{.metadata.name} {.status.podIP} {.status.containerStatuses[0].ready} {end}"))
 		return len(fields) == 3 && fields[0] != s.daemon && fields[2] == "true"
@@ -89,9 +89,9 @@ func query(expression string) (value float64, found bool) {
 	return value, err == nil
 }
 
-func awaitQuery(t *testing.T, expression string) (value float64) {
+func (s *site) awaitQuery(t *testing.T, expression string) (value float64) {
 	t.Helper()
-	lab.Await(t, expression, time.Minute, func() (found bool) {
+	s.Until(t, expression, time.Minute, func() (found bool) {
 		value, found = query(expression)
 		return found
 	})

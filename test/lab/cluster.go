@@ -50,6 +50,7 @@ type Cluster struct {
 func WithCluster(t *testing.T, kernel, suite string, test func(*Cluster)) {
 	Need(t, "runc", "buildah")
 	kernelDir(t, kernel)
+	emulator(t, "x86_64")
 	c := &Cluster{programs: kubernetesPrograms(t), containerd: Unpacked(t, suite, "containerd") + "/usr/bin"}
 	etcd := Unpacked(t, "trixie", "etcd-server") + "/usr/bin/etcd"
 	cni := Unpacked(t, "bookworm", "containernetworking-plugins") + "/usr/lib/cni"

@@ -26,7 +26,7 @@ func openArchive(t testing.TB) archive {
 		Need(t, "debian-archive-keyring")
 		var sources strings.Builder
 		mirror := debianMirror(t)
-		for _, suite := range []string{"bullseye", "bookworm", "trixie", "trixie-backports", "sid"} {
+		for _, suite := range []string{"bullseye", "bookworm", "bookworm-backports", "trixie", "trixie-backports", "sid"} {
 			fmt.Fprintf(&sources, "deb [arch=amd64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s %s main\n", mirror, suite)
 		}
 		Write(t, dir+"/sources.list", sources.String())

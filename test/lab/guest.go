@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/rpc"
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,7 +16,7 @@ import (
 )
 
 // ErrGuestDied says that a guest panicked or hung, which says nothing about the code under
-// test: the emulator sometimes trips while the kernel patches a tracepoint in.
+// test: emulators have faults of their own.
 var ErrGuestDied = errors.New("the guest died")
 
 const (
@@ -60,7 +59,7 @@ func Boot(t testing.TB, machine Machine) *Guest {
 	if machine.tap != "" {
 		network = "tap,model=virtio-net-pci,script=no,downscript=no,ifname=" + machine.tap
 	}
-	qemu := exec.Command("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none",
+	qemu := emulator(t, "x86_64", "-nodefaults", "-no-reboot", "-display", "none",
 		"-accel", "tcg,thread=multi", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+cx16",
 		"-smp", "2", "-m", strconv.Itoa(cmp.Or(machine.MemoryGiB, 2))+"G",
 		"-kernel", kernel+"/vmlinuz", "-initrd", initramfs(t, kernel, work), "-append", machine.arguments(kernel),
@@ -138,8 +137,12 @@ func (g *Guest) Exec(request guestapi.Request) (guestapi.Reply, error) {
 		}
 	case <-g.dead:
 	}
+	return guestapi.Reply{}, g.death()
+}
+
+func (g *Guest) death() error {
 	console, _ := os.ReadFile(g.console)
-	return guestapi.Reply{}, fmt.Errorf("%w; its console ends:\n%s", ErrGuestDied, tail(string(console), 40))
+	return fmt.Errorf("%w; its console ends:\n%s", ErrGuestDied, tail(string(console), 60))
 }
 
 // Run runs a script that must succeed, and returns its output without outer space.

@@ -15,7 +15,7 @@ import (
 // kernelDir returns the newest Debian kernel of a series, such as 6.12. The directory holds
 // vmlinuz, lib/modules, and in early/ the modules that reach the root, in loading order.
 func kernelDir(t testing.TB, series string) string {
-	Need(t, "qemu-system-x86", "cpio", "kmod", "e2fsprogs", "xz-utils", "iproute2")
+	Need(t, "cpio", "kmod", "e2fsprogs", "xz-utils", "iproute2")
 	return cached(t, "kernel-"+series, func(dir string) {
 		apt := openArchive(t)
 		release := newestRelease(t, apt, series)

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 )
 
 // Command returns a kubectl command with the administrator's rights.
@@ -32,7 +33,18 @@ func (c *Cluster) Apply(t *testing.T, manifest string) {
 // Await waits until a kubectl command succeeds.
 func (c *Cluster) Await(t *testing.T, what string, args ...string) {
 	t.Helper()
-	Await(t, what, StartTimeout, func() bool { return c.Command(args...).Run() == nil })
+	c.Until(t, what, StartTimeout, func() bool { return c.Command(args...).Run() == nil })
+}
+
+// Until waits until done is true, and gives up at once if the node dies.
+func (c *Cluster) Until(t *testing.T, what string, timeout time.Duration, done func() bool) {
+	t.Helper()
+	Await(t, what, timeout, func() bool {
+		if c.Node != nil && c.Node.Died() {
+			t.Fatal(c.Node.death())
+		}
+		return done()
+	})
 }
 
 // PatchAs sends a JSON patch with a token's rights, and returns the status and body of the answer.
