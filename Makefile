@@ -37,8 +37,8 @@ $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 lint: $(LINT)
-	@before=$$(cat pkg/probe/bpf_bpfel.* | cksum) && $(MAKE) -s generate && \
-		{ [ "$$before" = "$$(cat pkg/probe/bpf_bpfel.* | cksum)" ] || { echo 'the BPF objects were out of date: commit the new ones'; exit 1; }; }
+	@before=$$(cat */*/bpf_bpfel.* | cksum) && $(MAKE) -s generate && \
+		{ [ "$$before" = "$$(cat */*/bpf_bpfel.* | cksum)" ] || { echo 'the BPF objects were out of date: commit the new ones'; exit 1; }; }
 	go vet -tags e2e,guest ./...
 	$(LINT) run
 
@@ -48,13 +48,16 @@ quick:
 
 test: KERNELS := $(firstword $(KERNELS)) $(lastword $(KERNELS))
 test: CONTAINERDS := sid
+test: LESSER :=
 test test-all: lint quick test-host test-guests test-cluster
 
 test-host:
 	$(E2E) ./pkg/probe ./test/kernel ./test/install
 
+# The series that also run with PSI off, and with cgroup v1 where they have it.
+LESSER ?= $(KERNELS)
 test-guests:
-	$(E2E) ./test/guest -args -kernels '$(KERNELS)'
+	$(E2E) ./test/guest -args -kernels '$(KERNELS)' -lesser '$(LESSER)' -only '$(ONLY)'
 
 # Debian suites: sid has containerd 2, and trixie has 1.7.
 CONTAINERDS ?= sid trixie

@@ -4,8 +4,6 @@
 // its group's two timers, and on entry to those it is still on the group's list.
 #include "records.h"
 
-#define RUNTIME_INF (~0ULL)
-
 static __always_inline __s64 drawn(struct cfs_bandwidth *pool, __u64 quota, int throttled)
 {
 	__u64 filled = quota;
@@ -28,11 +26,7 @@ int BPF_PROG(on_timer, struct hrtimer *timer)
 	if (!ends_period && function != slack_timer_function)
 		return 0;
 
-	// A copy is a plain number to the verifier, which lets us step outside the timer.
-	__u64 address;
-
-	bpf_probe_read_kernel(&address, sizeof(address), ctx);
-
+	__u64 address = first_argument(ctx);
 	struct cfs_bandwidth *pool = ends_period ? outer(address, struct cfs_bandwidth, period_timer) :
 						   outer(address, struct cfs_bandwidth, slack_timer);
 	int throttled = BPF_CORE_READ(pool, throttled_cfs_rq.next) != &pool->throttled_cfs_rq;

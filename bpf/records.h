@@ -2,15 +2,14 @@
 // cgroup is named by its id, which is the inode number of its directory.
 #pragma once
 
-#include "vmlinux.h"
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
+#include "kernel.h"
 
 enum record_kind {
 	RECORD_PERIOD,
 	RECORD_THROTTLE,
 	RECORD_WAIT,
-	RECORD_RECLAIM,
+	RECORD_MEMORY,
+	RECORD_OOM,
 	RECORD_MKDIR,
 	RECORD_RMDIR,
 };
@@ -48,13 +47,39 @@ struct wait_record {
 	__u64 start;
 };
 
-// By time, cgroup had spent total in reclaim, and none of it after last_active.
-struct reclaim_record {
+enum memory_cause {
+	MEMORY_OWN_MAX,	  // the limit of the thread's own cgroup
+	MEMORY_OUTER_MAX, // that of a cgroup above it, the holder
+	MEMORY_HIGH,
+	MEMORY_NODE,
+	MEMORY_COMPACTION,
+	MEMORY_REFAULT,
+	MEMORY_RECLAIM, // a part of the others
+	NR_MEMORY_CAUSES,
+};
+
+// By time, cgroup had lost these totals, and none of it after last_active.
+struct memory_record {
 	enum record_kind kind;
 	__u64 cgroup;
 	__u64 time;
-	__u64 total;
 	__u64 last_active;
+	__u64 holder;
+	__u64 total[NR_MEMORY_CAUSES];
+};
+
+// A process of cgroup was killed. Sizes are in pages, and are those of the cgroup whose
+// limit was hit or, if the node ran out, the victim's.
+struct oom_record {
+	enum record_kind kind;
+	enum memory_cause cause;
+	__u64 cgroup;
+	__u64 time;
+	__u64 holder;
+	__u64 usage;
+	__u64 limit;
+	__u64 pid;
+	__u8 process[16];
 };
 
 struct cgroup_record {
@@ -76,13 +101,7 @@ struct losses {
 	__u64 walk_cut;
 } losses;
 
-// The hierarchy that has the cpu controller: 0 on cgroup v2.
-const volatile int hierarchy_id;
-
 #define count_loss(reason) __sync_fetch_and_add(&losses.reason, 1)
-
-// The start of the struct that holds member at the address ptr.
-#define outer(ptr, type, member) ((type *)((__u64)(ptr) - bpf_core_field_offset(((type *)0)->member)))
 
 static __always_inline void *reserve(enum record_kind kind, __u64 size)
 {
@@ -100,9 +119,4 @@ static __always_inline void *reserve(enum record_kind kind, __u64 size)
 static __always_inline void submit(void *record)
 {
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-}
-
-static __always_inline __u64 group_id(struct task_group *group)
-{
-	return BPF_CORE_READ(group, css.cgroup, kn, id);
 }

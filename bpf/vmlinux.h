@@ -118,7 +118,40 @@ struct sched_info {
 	__u64 last_queued;
 };
 
+enum cgroup_subsys_id { memory_cgrp_id };
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+	struct cgroup *dfl_cgrp;
+};
+
+typedef struct {
+	__s64 counter;
+} atomic_long_t;
+
+struct page_counter {
+	atomic_long_t usage;
+	unsigned long high;
+	unsigned long max;
+};
+
+struct mem_cgroup {
+	struct cgroup_subsys_state css; // always first
+	struct page_counter memory;
+};
+
+struct oom_control {
+	struct mem_cgroup *memcg;
+};
+
 struct task_struct {
+	unsigned int flags;
+	unsigned int in_memstall : 1; // with CONFIG_PSI
+	int pid;
+	int tgid;
+	char comm[16];
+	struct task_struct *group_leader;
+	struct css_set *cgroups;
 	struct sched_entity se;
 	struct task_group *sched_task_group;
 	struct sched_info sched_info; // with CONFIG_SCHED_INFO

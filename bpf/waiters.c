@@ -53,11 +53,6 @@ static __always_inline struct walk *this_walk(void)
 	return bpf_map_lookup_elem(&scratch, &zero);
 }
 
-static __always_inline __u64 elapsed(__u64 from, __u64 to)
-{
-	return to > from ? to - from : 0;
-}
-
 static __always_inline __u64 later(__u64 a, __u64 b)
 {
 	return a > b ? a : b;

@@ -14,6 +14,7 @@ import (
 
 	"github.com/throttle-trace/throttle-trace/pkg/api"
 	"github.com/throttle-trace/throttle-trace/pkg/history"
+	"github.com/throttle-trace/throttle-trace/pkg/inspect"
 	"github.com/throttle-trace/throttle-trace/pkg/kube"
 	"github.com/throttle-trace/throttle-trace/pkg/metrics"
 	"github.com/throttle-trace/throttle-trace/pkg/probe"
@@ -69,15 +70,17 @@ func (d *daemonCommand) run(ctx context.Context) error {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
 
+	fentry := t.kernel.Missing(probe.MemoryStalls) == nil
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return t.run(ctx) })
+	group.Go(func() error { inspect.Watch(ctx, recent, probe.Now, t.Inspect, log); return nil })
 	if actuator != nil {
 		actuator.Resized = t.Resized
 		group.Go(func() error { client.Run(ctx, log); return nil })
 		group.Go(func() error { actuator.Run(ctx, probe.Anchor); return actuator.Journal.Close() })
 	}
 	if viewers != nil {
-		group.Go(func() error { return serve(ctx, viewers, api.Handler(recent), 0, log) })
+		group.Go(func() error { return serve(ctx, viewers, api.Handler(recent, t.Inspect), 0, log) })
 	}
 	const scrapeTime = time.Minute
 	group.Go(func() error {
@@ -90,7 +93,7 @@ func (d *daemonCommand) run(ctx context.Context) error {
 			return state
 		}), scrapeTime, log)
 	})
-	log.Info("tracing", "version", version(), "listen", scrapers.Addr().String(), "resize", d.resize.mode)
+	log.Info("tracing", "version", version(), "listen", scrapers.Addr().String(), "resize", d.resize.mode, "fentry", fentry)
 	return group.Wait()
 }
 

@@ -42,8 +42,13 @@ func (q quantityFlag) Set(text string) (err error) {
 
 func (q quantityFlag) addTo(flags *pflag.FlagSet, usage string) { flags.Var(q, q.name, usage) }
 
+func addFormatFlag(flags *pflag.FlagSet, format *view.Format) {
+	*format = view.Text
+	flags.VarP(format, "output", "o", "output format")
+}
+
 func addStreamFlags(flags *pflag.FlagSet, options *view.StreamOptions) {
-	options.Format = view.Text
-	flags.VarP(&options.Format, "output", "o", "output format")
-	flags.BoolVar(&options.All, "all", false, "show periods with no stall too")
+	addFormatFlag(flags, &options.Format)
+	flags.BoolVar(&options.All, "all", false, "show every period and sample, stalled or not")
+	flags.BoolVar(&options.Threads, "threads", false, "show which threads spent the quota of each stalled period")
 }

@@ -37,13 +37,14 @@ func newRootCommand() *cobra.Command {
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().StringVar(&node.cgroupRoot, "cgroup-root", cgroup.DefaultRoot, "where the node's cgroups are mounted")
+	root.PersistentFlags().BoolVar(&node.noFentry, "no-fentry", false, "attach only to tracepoints; memory stall then comes from PSI")
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		if bad, ok := errors.AsType[*badValue](err); ok {
 			return bad
 		}
 		return fmt.Errorf("%w (see `%s --help`)", err, command.CommandPath())
 	})
-	root.AddCommand(newRunCommand(node), newDemoCommand(node), newDemoJobCommand(), newDaemonCommand(node))
+	root.AddCommand(newRunCommand(node), newDemoCommand(node), newDemoJobCommand(), newDaemonCommand(node), newDoctorCommand(node))
 	return root
 }
 

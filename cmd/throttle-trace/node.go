@@ -25,14 +25,26 @@ type nodeFlags struct {
 	cgroupRoot       string
 	containerdSocket string
 	historySocket    string
+	noFentry         bool
+}
+
+func (f *nodeFlags) addContainerdFlag(flags *pflag.FlagSet) {
+	flags.StringVar(&f.containerdSocket, "containerd-socket", "", "containerd's socket (default: look in the usual places)")
 }
 
 func (f *nodeFlags) addSocketFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&f.containerdSocket, "containerd-socket", "", "containerd's socket (default: look in the usual places)")
+	f.addContainerdFlag(flags)
 	flags.StringVar(&f.historySocket, "socket", api.DefaultSocket, "the daemon's history socket")
 }
 
 func (f *nodeFlags) mount() (*cgroup.Mount, error) { return cgroup.Find(f.cgroupRoot, "/proc") }
+
+func (f *nodeFlags) containerdSockets() []string {
+	if f.containerdSocket != "" {
+		return []string{f.containerdSocket}
+	}
+	return container.UsualSockets()
+}
 
 // attach loads the programs into this node's kernel.
 func (f *nodeFlags) attach() (*cgroup.Mount, *probe.Probe, error) {
@@ -40,7 +52,7 @@ func (f *nodeFlags) attach() (*cgroup.Mount, *probe.Probe, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	kernel, err := probe.Open(mount.Hierarchy)
+	kernel, err := probe.Open(probe.Options{Hierarchy: mount.Hierarchy, PSI: mount.PSI(), NoFentry: f.noFentry})
 	return mount, kernel, err
 }
 
@@ -52,9 +64,7 @@ type nodeTracer struct {
 }
 
 func (f *nodeFlags) newNodeTracer(sink stall.Sink, log *slog.Logger) (*nodeTracer, error) {
-	sockets := container.UsualSockets()
 	if f.containerdSocket != "" {
-		sockets = []string{f.containerdSocket}
 		if _, err := os.Stat(f.containerdSocket); err != nil {
 			log.Warn("containers go by their cgroup paths until containerd's socket appears", "error", err)
 		}
@@ -63,7 +73,7 @@ func (f *nodeFlags) newNodeTracer(sink stall.Sink, log *slog.Logger) (*nodeTrace
 	if err != nil {
 		return nil, err
 	}
-	directory := container.NewDirectory(sockets, log)
+	directory := container.NewDirectory(f.containerdSockets(), log)
 	t, err := tracer.New(tracer.Options{Source: kernel, Mount: mount, Names: directory, Sink: sink})
 	if err != nil {
 		return nil, errors.Join(err, kernel.Close())

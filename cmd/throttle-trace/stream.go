@@ -70,7 +70,7 @@ func (s *streamCommand) run(ctx context.Context) error {
 	}
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	events, err := api.Follow(ctx, s.node.historySocket, s.filter)
+	events, err := api.Follow(ctx, s.node.historySocket, s.filter, s.options.Threads)
 	if errors.Is(err, api.ErrNoDaemon) {
 		return s.attach(ctx, stop)
 	} else if err != nil {
@@ -93,6 +93,9 @@ func (s *streamCommand) attach(ctx context.Context, stop context.CancelFunc) err
 	t, err := s.node.newNodeTracer(recent, newLogger())
 	if err != nil {
 		return err
+	}
+	if s.options.Threads {
+		defer t.Inspect(s.filter)()
 	}
 	return traceInto(ctx, t.run, subscription, func(events io.Reader) error { return s.show(events, "in the kernel", stop) })
 }

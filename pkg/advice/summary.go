@@ -2,44 +2,49 @@
 package advice
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
 const (
+	// Window is how much of the past the daemon judges.
+	Window = time.Minute
 	// DefaultBudget is the share of wall time that a container may lose before it is harmed.
 	DefaultBudget = 0.01
 	// LongStall is the length from which a CPU stall counts against the budget.
 	LongStall = 10 * time.Millisecond
 	// SaturatedUse is the share of its limit from which a harmed container's demand is unknown.
 	SaturatedUse = 0.9
+
+	// maxNames bounds the spenders that a summary tells apart, since a workload chooses their names.
+	maxNames = 1000
 )
 
 // Summary adds up the events of one container. It is a stall.Sink, and its zero value is ready.
 type Summary struct {
 	stall.Identity
+	stall.Tally
 	// Range runs from the Start to the last event. A caller that knows of a later end may set it.
-	Range  stall.Interval
-	Limits stall.Limits
+	Range stall.Interval
 
-	Held [stall.Causes]time.Duration
 	// Stalls counts CPU stalls, where spans that touch are one stall.
 	Stalls  int
 	Longest time.Duration
 	// Long is the time in CPU stalls of LongStall or more.
 	Long time.Duration
-
-	Periods, StalledPeriods int
 	// Charged and Throttled are the sums of the periods' Used and Throttled.
 	Charged, Throttled time.Duration
-	stall.Readings
-
-	Gaps   int
-	Unseen time.Duration
+	// Spent is the CPU time of all Spenders.
+	Spent   time.Duration
+	LastOOM *stall.OOM
+	Gaps    int
 
 	current  stall.Interval
-	inPeriod bool
+	spenders map[[2]string]stall.Spender
 }
 
 // Emit adds an event. Only its part after the Start counts.
@@ -47,18 +52,26 @@ func (s *Summary) Emit(_ stall.ID, event stall.Event) {
 	switch e := event.(type) {
 	case *stall.Start:
 		*s = Summary{Identity: e.Identity, Range: stall.Interval{Start: e.Time}}
-	case *stall.Limits:
-		s.Limits = *e
 	case *stall.Span:
-		s.addSpan(e)
-	case *stall.Period:
-		s.addPeriod(e)
+		event = s.clipSpan(e)
+		if e.Cause.IsCPU() {
+			s.addStall(s.inRange(e.Interval))
+		}
+	case *stall.CoarseSpan:
+		event = s.clipSpan(&e.Span)
 	case *stall.Sample:
-		s.addSample(e)
+		event = s.clipSample(e)
+	case *stall.Period:
+		s.Charged += e.Share(e.Used, s.inRange(e.Interval))
+		s.Throttled += e.Share(e.Throttled, s.inRange(e.Interval))
+	case *stall.Spenders:
+		s.addSpenders(e.Threads)
+	case *stall.OOM:
+		s.LastOOM = new(*e)
 	case *stall.Gap:
 		s.Gaps++
-		s.Unseen += e.Unseen
 	}
+	s.Add(event)
 	s.Range.End = max(s.Range.End, s.Range.Start, event.At())
 }
 
@@ -66,19 +79,36 @@ func (s *Summary) inRange(i stall.Interval) stall.Interval {
 	return stall.Interval{Start: max(i.Start, s.Range.Start), End: i.End}
 }
 
-func (s *Summary) addSpan(span *stall.Span) {
+func (s *Summary) clipSpan(span *stall.Span) *stall.Span {
+	if span.Start >= s.Range.Start {
+		return span
+	}
 	inside := s.inRange(span.Interval)
-	s.Held[span.Cause] += span.Share(span.Held, inside)
-	if !span.Cause.IsCPU() || inside.Length() == 0 {
+	return &stall.Span{Interval: inside, Cause: span.Cause, Held: span.Share(span.Held, inside), Throttled: span.Share(span.Throttled, inside)}
+}
+
+func (s *Summary) clipSample(sample *stall.Sample) *stall.Sample {
+	if sample.Start >= s.Range.Start || sample.Length() == 0 {
+		return sample
+	}
+	clipped := *sample
+	clipped.Interval = s.inRange(sample.Interval)
+	for m := range stall.Counters {
+		clipped.Values[m] = int64(float64(sample.Values[m]) * float64(clipped.Length()) / float64(sample.Length()))
+	}
+	return &clipped
+}
+
+func (s *Summary) addStall(held stall.Interval) {
+	if held.Length() == 0 {
 		return
 	}
-	s.inPeriod = true
-	if s.Stalls == 0 || inside.Start > s.current.End {
+	if s.Stalls == 0 || held.Start > s.current.End {
 		s.Stalls++
-		s.current = stall.Interval{Start: inside.Start, End: inside.Start}
+		s.current = stall.Interval{Start: held.Start, End: held.Start}
 	}
 	before := s.current.Length()
-	s.current.End = inside.End
+	s.current.End = held.End
 	length := s.current.Length()
 	s.Longest = max(s.Longest, length)
 	if before >= LongStall {
@@ -88,26 +118,26 @@ func (s *Summary) addSpan(span *stall.Span) {
 	}
 }
 
-func (s *Summary) addPeriod(period *stall.Period) {
-	inside := s.inRange(period.Interval)
-	s.Charged += period.Share(period.Used, inside)
-	s.Throttled += period.Share(period.Throttled, inside)
-	s.Periods++
-	if s.inPeriod {
-		s.StalledPeriods++
+func (s *Summary) addSpenders(threads []stall.Spender) {
+	if s.spenders == nil {
+		s.spenders = map[[2]string]stall.Spender{}
 	}
-	s.inPeriod = false
-}
-
-func (s *Summary) addSample(sample *stall.Sample) {
-	readings := sample.Readings
-	if sample.Start < s.Range.Start && sample.Length() > 0 {
-		share := float64(s.inRange(sample.Interval).Length()) / float64(sample.Length())
-		for m := range stall.Counters {
-			readings.Values[m] = int64(float64(readings.Values[m]) * share)
+	for _, thread := range threads {
+		s.Spent += thread.Used
+		names := [2]string{thread.Process, thread.Thread}
+		if before, seen := s.spenders[names]; seen || len(s.spenders) < maxNames {
+			thread.Used, thread.Count = thread.Used+before.Used, max(thread.Count, before.Count)
+			s.spenders[names] = thread
 		}
 	}
-	s.Accumulate(&readings)
+}
+
+// Spenders returns who used the CPU in the stalled periods that were inspected, most first.
+// Count is the most threads in one period.
+func (s *Summary) Spenders() []stall.Spender {
+	return slices.SortedFunc(maps.Values(s.spenders), func(a, b stall.Spender) int {
+		return cmp.Or(cmp.Compare(b.Used, a.Used), cmp.Compare(a.TID, b.TID))
+	})
 }
 
 // Wall is the length of the range.
@@ -120,17 +150,6 @@ func (s *Summary) OfWall(d time.Duration) float64 {
 	}
 	return float64(d) / float64(s.Wall())
 }
-
-// CPUStall is the time in which any limit held the container.
-func (s *Summary) CPUStall() (total time.Duration) {
-	for _, held := range s.Held[:stall.CPUCauses] {
-		total += held
-	}
-	return total
-}
-
-// MemoryStall is unknown where the kernel has no PSI for the cgroup.
-func (s *Summary) MemoryStall() (time.Duration, bool) { return s.Duration(stall.MemorySome) }
 
 // CPUUsed is the cgroup's own count where there is one, and otherwise what its quota was charged.
 func (s *Summary) CPUUsed() (time.Duration, bool) {

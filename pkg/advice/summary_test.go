@@ -61,10 +61,11 @@ func TestOnlyTimeAfterTheStartCounts(t *testing.T) {
 	across := stall.Interval{Start: 20 * ms, End: 100 * ms}
 	sample := &stall.Sample{Interval: across}
 	sample.Set(stall.MemorySome, 8000)
-	for _, event := range []stall.Event{&stall.Start{Instant: stall.Instant{Time: 80 * ms}}, &stall.Span{Interval: across, Held: across.Length()}, sample} {
+	coarse := &stall.CoarseSpan{Span: stall.Span{Interval: across, Cause: stall.MemoryHigh, Held: 8 * time.Millisecond}}
+	for _, event := range []stall.Event{&stall.Start{Instant: stall.Instant{Time: 80 * ms}}, &stall.Span{Interval: across, Held: across.Length()}, sample, coarse} {
 		s.Emit(1, event)
 	}
-	if memory, _ := s.MemoryStall(); s.CPUStall() != s.Wall() || s.Wall() != 20*time.Millisecond || memory != 2*time.Millisecond {
+	if memory, _ := s.MemoryStall(); s.CPUStall() != s.Wall() || s.Wall() != 20*time.Millisecond || memory != 2*time.Millisecond || s.Values[stall.MemorySome] != 2000 {
 		t.Errorf("%+v", s)
 	}
 }

@@ -50,12 +50,16 @@ func Listen(socket string) (net.Listener, error) {
 	return config.Listen(context.Background(), "unix", socket)
 }
 
-// Handler serves the events of a history as they come.
-func Handler(h *history.History) http.Handler {
+// Handler serves the events of a history as they come. inspect starts to account threads,
+// for as long as a viewer that asks for them stays.
+func Handler(h *history.History, inspect func(stall.Filter) (stop func())) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+eventsPath, func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
 		filter := stall.Filter{Namespace: query.Get("namespace"), Pod: query.Get("pod"), Container: query.Get("container"), Cgroup: query.Get("cgroup")}
+		if query.Has("threads") {
+			defer inspect(filter)()
+		}
 		w.Header().Set("Content-Type", "application/octet-stream")
 		_ = h.Subscribe(filter).Send(r.Context(), flushingWriter{w}) // it fails when the viewer has left
 	})
@@ -75,11 +79,14 @@ func (w flushingWriter) Write(data []byte) (int, error) {
 }
 
 // Follow returns a daemon's new events, as a stream for history.Read.
-func Follow(ctx context.Context, socket string, filter stall.Filter) (io.ReadCloser, error) {
+func Follow(ctx context.Context, socket string, filter stall.Filter, threads bool) (io.ReadCloser, error) {
 	client := http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", socket)
 	}}}
 	query := url.Values{"namespace": {filter.Namespace}, "pod": {filter.Pod}, "container": {filter.Container}, "cgroup": {filter.Cgroup}}
+	if threads {
+		query.Set("threads", "")
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://daemon"+eventsPath+"?"+query.Encode(), nil)
 	if err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ func TestSocketIsPrivateAndPassesFromDaemonToDaemon(t *testing.T) {
 	if err := first.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Follow(t.Context(), socket, stall.Filter{}); !errors.Is(err, ErrNoDaemon) {
+	if _, err := Follow(t.Context(), socket, stall.Filter{}, false); !errors.Is(err, ErrNoDaemon) {
 		t.Errorf("following a dead daemon: %v", err)
 	}
 	if second, err := Listen(socket); err != nil || second.Close() != nil {

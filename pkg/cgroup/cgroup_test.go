@@ -34,7 +34,9 @@ func read(t *testing.T, files map[string]string) (*Mount, stall.Limit, stall.Rea
 	defer group.Close()
 	var readings stall.Readings
 	group.Pressure(&readings)
-	group.Usage(&readings)
+	group.CPUUsage(&readings)
+	group.MemoryUsage(&readings)
+	group.MemoryActivity(&readings)
 	limit, _ := group.Limit()
 	return mount, limit, readings
 }
@@ -45,6 +47,7 @@ func TestV2(t *testing.T) {
 	_, limit, got := read(t, map[string]string{
 		"cgroup.controllers": "cpuset cpu io\n",
 		"a/cpu.max":          "13000 100000\n", "a/memory.max": "max\n", "a/memory.high": "4096\n", "a/memory.current": "77\n",
+		"a/memory.stat": "anon 1\nworkingset_refault_anon 3\nworkingset_refault_file 4\n", "a/memory.events": "low 0\nhigh 5\nmax 6\noom 0\n",
 		"a/cpu.stat":        "usage_usec 900\nuser_usec 1\n",
 		"a/cpu.pressure":    "some avg10=1.00 avg60=12.05 avg300=3.00 total=11\n", // Linux 5.10 has no full
 		"a/memory.pressure": "some avg10=0.00 avg60=9.00 avg300=0.00 total=22\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=0\n",
@@ -52,6 +55,7 @@ func TestV2(t *testing.T) {
 	var want stall.Readings
 	for m, value := range map[stall.Measure]int64{
 		stall.CPUSome: 11, stall.CPUSomeAvg60: 1205, stall.MemorySome: 22, stall.MemoryFull: 0, stall.CPUUsage: 900, stall.MemoryUsage: 77,
+		stall.Refaults: 7, stall.HighEvents: 5, stall.MaxEvents: 6,
 	} {
 		want.Set(m, value)
 	}

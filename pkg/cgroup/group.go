@@ -2,6 +2,7 @@ package cgroup
 
 import (
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -94,22 +95,58 @@ func (g *Group) Pressure(into *stall.Readings) {
 	}
 }
 
-// Usage reads the use of CPU and memory.
-func (g *Group) Usage(into *stall.Readings) {
+// CPUUsage reads the use of CPU.
+func (g *Group) CPUUsage(into *stall.Readings) {
 	var buffer [128]byte
-	m := g.mount
-	memoryFile := "memory.usage_in_bytes"
-	if m.V2() {
-		memoryFile = "memory.current"
-		if used, ok := valueAfter(g.read(m.CPU, "cpu.stat", buffer[:]), "usage_usec "); ok {
-			into.Set(stall.CPUUsage, used)
-		}
-	} else if nanoseconds, ok := number(g.read(m.CPU, "cpuacct.usage", buffer[:])); ok {
+	if g.mount.V2() {
+		setAfter(g.read(g.mount.CPU, "cpu.stat", buffer[:]), "usage_usec ", stall.CPUUsage, into)
+	} else if nanoseconds, ok := number(g.read(g.mount.CPU, "cpuacct.usage", buffer[:])); ok {
 		into.Set(stall.CPUUsage, nanoseconds/1000)
 	}
-	if used, ok := number(g.read(m.Memory, memoryFile, buffer[:])); ok {
-		into.Set(stall.MemoryUsage, used)
+}
+
+// MemoryUsage reads the use of memory.
+func (g *Group) MemoryUsage(into *stall.Readings) {
+	var buffer [32]byte
+	file := "memory.usage_in_bytes"
+	if g.mount.V2() {
+		file = "memory.current"
 	}
+	setAfter(g.read(g.mount.Memory, file, buffer[:]), "", stall.MemoryUsage, into)
+}
+
+// MemoryActivity reads refaults and limit events. It makes the kernel add up its statistics,
+// on some kernels for the whole node, so it is for cgroups that show signs of trouble.
+func (g *Group) MemoryActivity(into *stall.Readings) {
+	var buffer [4096]byte
+	statistics := g.read(g.mount.Memory, "memory.stat", buffer[:])
+	if files, ok := valueAfter(statistics, "workingset_refault_file "); ok {
+		swapped, _ := valueAfter(statistics, "workingset_refault_anon ")
+		into.Set(stall.Refaults, files+swapped)
+	}
+	if g.mount.V2() {
+		events := g.read(g.mount.Memory, "memory.events", buffer[:])
+		setAfter(events, "high ", stall.HighEvents, into)
+		setAfter(events, "max ", stall.MaxEvents, into)
+	}
+}
+
+// Burst reads how much unused quota the cgroup may save up.
+func (g *Group) Burst() time.Duration {
+	var buffer [32]byte
+	file := "cpu.cfs_burst_us"
+	if g.mount.V2() {
+		file = "cpu.max.burst"
+	}
+	microseconds, _ := number(g.read(g.mount.CPU, file, buffer[:]))
+	return time.Duration(microseconds) * time.Microsecond
+}
+
+// Weight reads cpu.weight, or returns 0.
+func (g *Group) Weight() int64 {
+	var buffer [32]byte
+	weight, _ := number(g.read(g.mount.CPU, "cpu.weight", buffer[:]))
+	return weight
 }
 
 // SchedulesTasks says whether the CPU scheduler has tasks directly in a cgroup that has children.

@@ -31,6 +31,12 @@ type Mount struct {
 // V2 says whether the cpu controller is on cgroup v2.
 func (m *Mount) V2() bool { return m.Hierarchy == 0 }
 
+// PSI says whether the kernel accounts pressure. Some have the files, and fail to read them.
+func (m *Mount) PSI() bool {
+	_, err := os.ReadFile(filepath.Join(m.proc, "pressure/memory"))
+	return err == nil
+}
+
 // Find looks for the cpu controller under root, with procfs at proc.
 func Find(root, proc string) (*Mount, error) {
 	if controllers, err := os.ReadFile(filepath.Join(root, "cgroup.controllers")); err == nil {

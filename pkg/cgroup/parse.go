@@ -31,6 +31,12 @@ func after(text []byte, key string) []byte {
 
 func valueAfter(text []byte, key string) (int64, bool) { return number(after(text, key)) }
 
+func setAfter(text []byte, key string, measure stall.Measure, into *stall.Readings) {
+	if value, ok := valueAfter(text, key); ok {
+		into.Set(measure, value)
+	}
+}
+
 func bandwidth(quotaMicros, periodMicros int64) stall.Bandwidth {
 	if quotaMicros <= 0 || periodMicros <= 0 {
 		return stall.Bandwidth{}
@@ -55,12 +61,8 @@ func parseMemoryLimit(text []byte) int64 {
 // parsePressure reads lines such as "some avg10=0.00 avg60=1.25 avg300=0.00 total=1200".
 func parsePressure(text []byte, pressure stall.Pressure, into *stall.Readings) {
 	some := after(text, "some ")
-	if total, ok := valueAfter(some, "total="); ok {
-		into.Set(pressure.Some, total)
-	}
-	if total, ok := valueAfter(after(text, "full "), "total="); ok {
-		into.Set(pressure.Full, total)
-	}
+	setAfter(some, "total=", pressure.Some, into)
+	setAfter(after(text, "full "), "total=", pressure.Full, into)
 	if pressure.Some != stall.CPUSome {
 		return
 	}

@@ -1,21 +1,25 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	eventtypes "github.com/containerd/containerd/api/events"
 	containers "github.com/containerd/containerd/api/services/containers/v1"
 	events "github.com/containerd/containerd/api/services/events/v1"
+	version "github.com/containerd/containerd/api/services/version/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 )
 
 const (
@@ -40,7 +44,7 @@ type session struct {
 
 // follow runs sessions until one fails. It returns nil at once if there is no socket.
 func (d *Directory) follow(ctx context.Context) error {
-	ctx = metadata.AppendToOutgoingContext(ctx, "containerd-namespace", kubernetesNamespace)
+	ctx = inKubernetes(ctx)
 	for {
 		if expired, err := d.followOnce(ctx); !expired {
 			return err
@@ -51,7 +55,7 @@ func (d *Directory) follow(ctx context.Context) error {
 func (d *Directory) followOnce(parent context.Context) (expired bool, err error) {
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
-	s, err := d.choose(ctx)
+	s, err := choose(ctx, d.sockets)
 	if s == nil {
 		return false, err
 	}
@@ -69,8 +73,8 @@ func (d *Directory) followOnce(parent context.Context) (expired bool, err error)
 }
 
 // choose prefers the containerd that has pods: Docker's may run beside the kubelet's.
-func (d *Directory) choose(ctx context.Context) (chosen *session, err error) {
-	for _, socket := range d.sockets {
+func choose(ctx context.Context, sockets []string) (chosen *session, err error) {
+	for _, socket := range sockets {
 		if !exists(socket) {
 			continue
 		}
@@ -87,6 +91,39 @@ func (d *Directory) choose(ctx context.Context) (chosen *session, err error) {
 		}
 	}
 	return chosen, err
+}
+
+// Runtime describes the containerd that names would come from.
+type Runtime struct {
+	Socket, Version string
+	// Containers counts those of Kubernetes.
+	Containers int
+}
+
+// ErrNoSocket says that none of the sockets exists.
+var ErrNoSocket = errors.New("no containerd socket")
+
+// Identify asks the containerd that a Directory would choose.
+func Identify(ctx context.Context, sockets []string) (Runtime, error) {
+	ctx, cancel := context.WithTimeout(inKubernetes(ctx), callTimeout)
+	defer cancel()
+	s, err := choose(ctx, sockets)
+	if s == nil {
+		return Runtime{}, cmp.Or(err, ErrNoSocket)
+	}
+	defer s.close()
+	answer, err := version.NewVersionClient(s.connection).Version(ctx, &emptypb.Empty{})
+	runtime := Runtime{Socket: strings.TrimPrefix(s.connection.Target(), "unix:"), Version: answer.GetVersion()}
+	for _, info := range s.listed {
+		if !info.Sandbox {
+			runtime.Containers++
+		}
+	}
+	return runtime, err
+}
+
+func inKubernetes(ctx context.Context) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, "containerd-namespace", kubernetesNamespace)
 }
 
 // dial subscribes before it lists, so that no container falls between the two.

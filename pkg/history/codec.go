@@ -16,6 +16,10 @@ const (
 	tagResize
 	tagGap
 	tagAnchor
+	tagCoarseSpan
+	tagSpenders
+	tagContention
+	tagOOM
 
 	tagPeriod       byte = 0x80
 	periodAfterIdle byte = 0x01
@@ -90,6 +94,14 @@ func (c *codec) tagOf(event stall.Event) byte {
 		return tagGap
 	case *stall.Anchor:
 		return tagAnchor
+	case *stall.CoarseSpan:
+		return tagCoarseSpan
+	case *stall.Spenders:
+		return tagSpenders
+	case *stall.Contention:
+		return tagContention
+	case *stall.OOM:
+		return tagOOM
 	}
 	panic("history: an event of unknown type")
 }
@@ -101,6 +113,7 @@ func (s *scratch) blank(tag byte) stall.Event {
 	}
 	switch tag {
 	case tagSpan:
+		s.span = stall.Span{}
 		return &s.span
 	case tagSample:
 		s.sample = stall.Sample{}
@@ -117,79 +130,14 @@ func (s *scratch) blank(tag byte) stall.Event {
 		return &stall.Gap{}
 	case tagAnchor:
 		return &stall.Anchor{}
+	case tagCoarseSpan:
+		return &stall.CoarseSpan{}
+	case tagSpenders:
+		return &stall.Spenders{}
+	case tagContention:
+		return &stall.Contention{}
+	case tagOOM:
+		return &stall.OOM{}
 	}
 	return nil
-}
-
-// move is the layout of every event.
-func (c *codec) move(w *wire, tag byte, event stall.Event) {
-	switch e := event.(type) {
-	case *stall.Period:
-		c.movePeriod(w, tag, e)
-	case *stall.Span:
-		below(w, &e.Cause, int64(stall.Causes))
-		w.interval(&e.Interval, c.clock)
-		delta(w, &e.Held, e.Length(), time.Microsecond)
-	case *stall.Sample:
-		w.interval(&e.Interval, c.clock)
-		below(w, &e.Known, 1<<stall.Measures)
-		for m := range stall.Measures {
-			if _, known := e.Get(m); known {
-				w.int(&e.Values[m])
-			}
-		}
-	case *stall.Start:
-		*c = codec{}
-		w.time(&e.Time, 0)
-		below(w, &e.Kind, int64(stall.Node)+1)
-		for _, text := range []*string{&e.Namespace, &e.Pod, &e.Container, &e.Cgroup, &e.Path, &e.PodUID, &e.ContainerID} {
-			w.text(text)
-		}
-	case *stall.End:
-		w.time(&e.Time, c.clock)
-	case *stall.Limits:
-		w.time(&e.Time, c.clock)
-		moveLimit(w, &e.Own)
-		moveLimit(w, &e.Ancestors)
-	case *stall.Resize:
-		w.time(&e.Time, c.clock)
-		w.int(&e.FromMillicores)
-		w.int(&e.ToMillicores)
-	case *stall.Gap:
-		w.interval(&e.Interval, c.clock)
-		below(w, &e.Loss, int64(stall.Losses))
-		w.duration(&e.Unseen)
-	case *stall.Anchor:
-		w.time(&e.Mono, c.clock)
-		wall := e.Wall.UnixMicro()
-		if w.int(&wall); w.reading {
-			e.Wall = time.UnixMicro(wall)
-		}
-	}
-	c.clock = event.At()
-}
-
-func (c *codec) movePeriod(w *wire, tag byte, p *stall.Period) {
-	if w.reading {
-		p.Start, p.Quota = c.periodEnd, c.quota
-	}
-	if tag&periodAfterIdle != 0 {
-		w.time(&p.Start, c.periodEnd)
-	}
-	if tag&periodNewQuota != 0 {
-		w.duration(&p.Quota)
-	}
-	if tag&periodThrottled != 0 {
-		w.duration(&p.Throttled)
-	}
-	w.time(&p.End, p.Start.Add(c.length))
-	w.duration(&p.Used)
-	c.periodEnd, c.length, c.quota = p.End, p.Length(), p.Quota
-}
-
-func moveLimit(w *wire, limit *stall.Limit) {
-	w.duration(&limit.CPU.Quota)
-	w.duration(&limit.CPU.Period)
-	w.int(&limit.MemoryMax)
-	w.int(&limit.MemoryHigh)
 }

@@ -53,7 +53,7 @@ func (h *History) Emit(id stall.ID, event stall.Event) {
 	case *stall.End:
 		h.totals.close(s.totals, e.Time)
 	}
-	s.count(event)
+	s.totals.Add(event)
 	for _, subscription := range h.subscriptions {
 		subscription.offer(s, event)
 	}
@@ -105,6 +105,8 @@ func (h *History) shed(s *series) {
 type Entity struct {
 	ID stall.ID
 	stall.Identity
+	// Throttled is when a CPU limit last held it, or 0.
+	Throttled stall.Time
 }
 
 // Running returns the entities that match a filter and have not ended.
@@ -114,7 +116,7 @@ func (h *History) Running(filter stall.Filter) []Entity {
 	var running []Entity
 	for id, s := range h.series {
 		if !s.ended && filter.Matches(&s.start.Identity) {
-			running = append(running, Entity{id, s.start.Identity})
+			running = append(running, Entity{id, s.start.Identity, s.throttled})
 		}
 	}
 	return running

@@ -44,7 +44,7 @@ func events(t *rapid.T) []stall.Event {
 		case 0:
 			all = append(all, &stall.Span{Interval: within, Cause: stall.Cause(rapid.IntRange(0, int(stall.Causes)-1).Draw(t, "cause")), Held: duration()})
 		case 1:
-			sample := &stall.Sample{Interval: within}
+			sample := &stall.Sample{Interval: within, Throttled: rapid.Bool().Draw(t, "throttled")}
 			for m := range stall.Measures {
 				if rapid.Bool().Draw(t, "known") {
 					sample.Set(m, rapid.Int64().Draw(t, "value"))
@@ -53,7 +53,14 @@ func events(t *rapid.T) []stall.Event {
 			all = append(all, sample)
 		case 2:
 			limit := stall.Limit{CPU: stall.Bandwidth{Quota: duration(), Period: duration()}, MemoryMax: rapid.Int64().Draw(t, "bytes")}
-			all = append(all, &stall.Limits{Instant: instant, Own: limit, Ancestors: stall.Limit{MemoryHigh: 7}})
+			all = append(all, &stall.Limits{Instant: instant, Own: limit, Burst: duration(), Ancestors: stall.Limit{MemoryHigh: 7}})
+		case 4:
+			name := stall.Printable(rapid.String().Draw(t, "name"))
+			all = append(all,
+				&stall.CoarseSpan{Span: stall.Span{Interval: within, Cause: stall.Refault, Held: duration(), Throttled: duration()}},
+				&stall.Spenders{Interval: within, Threads: []stall.Spender{{Process: name, Thread: "GC", PID: 1, TID: 2, Count: 3, Used: duration()}, {}}},
+				&stall.Contention{Interval: within, Waited: duration(), Weight: 1, ParentWeight: 2, Neighbours: []stall.Neighbour{{Name: name, Used: duration()}}},
+				&stall.OOM{Instant: instant, Cause: stall.NodeMemory, PID: 1, Process: name, Usage: 2, Limit: 3})
 		case 3:
 			all = append(all, &stall.Gap{Interval: within, Loss: stall.WalkCut, Unseen: duration()}, &stall.Resize{Instant: instant, FromMillicores: 1, ToMillicores: 2})
 		default:

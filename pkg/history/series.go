@@ -13,7 +13,7 @@ const (
 	usualEventBytes = 64
 	// What the structures around the bytes take, near enough.
 	chunkOverhead  = 48
-	seriesOverhead = 640
+	seriesOverhead = 768
 )
 
 // series is the history of one entity.
@@ -28,9 +28,8 @@ type series struct {
 	codec  codec
 
 	totals *Totals
-	// stalled is when it last stalled, and inPeriod says that the next period holds a CPU stall.
-	stalled  stall.Time
-	inPeriod bool
+	// stalled is when it last stalled in any way, and throttled when by a CPU limit.
+	stalled, throttled stall.Time
 }
 
 // chunk decodes by itself. It begins with the limits that held, and is only ever appended to.
@@ -39,9 +38,11 @@ type chunk struct {
 	end  stall.Time
 }
 
+func (c *chunk) hasRoom() bool { return len(c.data) <= chunkBytes-usualEventBytes }
+
 // append stores an event, and returns the number of bytes newly taken.
 func (s *series) append(event stall.Event) (grown int) {
-	if len(s.chunks) == 0 || len(s.chunks[len(s.chunks)-1].data) > chunkBytes-usualEventBytes {
+	if len(s.chunks) == 0 || !s.chunks[len(s.chunks)-1].hasRoom() {
 		s.codec = codec{}
 		data := make([]byte, 0, chunkBytes)
 		if s.limits != nil {
@@ -53,10 +54,20 @@ func (s *series) append(event stall.Event) (grown int) {
 	last := &s.chunks[len(s.chunks)-1]
 	// The series holds its Start itself.
 	if _, isStart := event.(*stall.Start); !isStart {
-		last.data = s.codec.encode(last.data, event)
+		before := cap(last.data)
+		if last.data = s.codec.encode(last.data, event); cap(last.data) > before {
+			last.data = slices.Clone(last.data) // without the room that append left
+			grown += cap(last.data) - before
+		}
 	}
 	last.end = event.At()
 	switch e := event.(type) {
+	case *stall.Span:
+		if s.stalled = e.End; e.Cause.IsCPU() {
+			s.throttled = e.End
+		}
+	case *stall.CoarseSpan, *stall.Contention, *stall.OOM:
+		s.stalled = e.At()
 	case *stall.Limits:
 		s.limits = new(*e)
 	case *stall.End:
@@ -77,9 +88,9 @@ func (s *series) canShed() bool { return s.sheddable() > 0 }
 
 // shed drops the oldest chunk, and returns the number of bytes freed.
 func (s *series) shed() int {
-	s.since = s.chunks[0].end
-	s.chunks = slices.Delete(s.chunks, 0, 1)
-	return chunkBytes + chunkOverhead
+	oldest := s.chunks[0]
+	s.since, s.chunks = oldest.end, slices.Delete(s.chunks, 0, 1)
+	return cap(oldest.data) + chunkOverhead
 }
 
 // shedOrder lists a series once for each chunk that it may shed, in the order in which they should go.

@@ -25,7 +25,7 @@ type Subscription struct {
 	overflowed stall.Time
 }
 
-// Subscribe starts to collect the events of the node, and of the containers and pods that match.
+// Subscribe starts to collect the events of the entities that match.
 // Call Send next.
 func (h *History) Subscribe(filter stall.Filter) *Subscription {
 	h.mu.Lock()
@@ -60,15 +60,22 @@ func (s *Subscription) introduce() {
 	}
 }
 
-func (s *Subscription) offer(entity *series, event stall.Event) {
-	if s.overflowed != 0 {
-		return
-	}
-	if _, isStart := event.(*stall.Start); isStart {
-		if entity.start.Kind != stall.Node && !s.filter.Matches(&entity.start.Identity) {
-			return
+// wants is true of the node's clock and losses whatever the filter, since they concern everyone.
+func (s *Subscription) wants(entity *series, event stall.Event) bool {
+	isNode := entity.start.Kind == stall.Node
+	switch event.(type) {
+	case *stall.Start:
+		return isNode || s.filter.Matches(&entity.start.Identity)
+	case *stall.OOM, *stall.Sample:
+		if isNode {
+			return s.filter.Matches(&entity.start.Identity)
 		}
-	} else if s.frames[entity.id] == nil {
+	}
+	return s.frames[entity.id] != nil
+}
+
+func (s *Subscription) offer(entity *series, event stall.Event) {
+	if s.overflowed != 0 || !s.wants(entity, event) {
 		return
 	}
 	if len(s.backlog) == 0 {

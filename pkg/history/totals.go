@@ -21,14 +21,7 @@ type Totals struct {
 	stall.Name
 	// Running is the number of entities of this name that have not ended.
 	Running int
-	Limits  stall.Limits
-
-	Held [stall.Causes]time.Duration
-	// Unseen is CPU stall that the kernel counted, and that Held lacks.
-	Unseen time.Duration
-	// Periods counts those that a timer ended, and StalledPeriods those of them with a CPU stall.
-	Periods, StalledPeriods uint64
-	stall.Readings
+	stall.Tally
 
 	ended stall.Time
 }
@@ -42,29 +35,6 @@ func (h *History) Totals() []Totals {
 		all = append(all, *totals)
 	}
 	return all
-}
-
-func (s *series) count(event stall.Event) {
-	t := s.totals
-	switch e := event.(type) {
-	case *stall.Period:
-		if !e.Inferred {
-			t.Periods++
-			if s.inPeriod {
-				t.StalledPeriods++
-			}
-		}
-		s.inPeriod = false
-	case *stall.Span:
-		t.Held[e.Cause] += e.Held
-		s.stalled, s.inPeriod = e.End, s.inPeriod || e.Cause.IsCPU()
-	case *stall.Sample:
-		t.Accumulate(&e.Readings)
-	case *stall.Limits:
-		t.Limits = *e
-	case *stall.Gap:
-		t.Unseen += e.Unseen
-	}
 }
 
 type totalsByName struct {

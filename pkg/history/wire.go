@@ -45,7 +45,30 @@ func delta[T ~int64](w *wire, value *T, base, unit T) {
 	*value, w.data = base+T(units)*unit, w.data[size:]
 }
 
-func (w *wire) int(value *int64) { delta(w, value, 0, 1) }
+func (w *wire) ints(values ...*int64) {
+	for _, value := range values {
+		delta(w, value, 0, 1)
+	}
+}
+
+func (w *wire) bool(b *bool) {
+	var number uint8
+	if *b {
+		number = 1
+	}
+	if below(w, &number, 2); w.reading {
+		*b = number == 1
+	}
+}
+
+// length moves the length of a short list, and makes room for it when reading.
+func length[T stall.Spender | stall.Neighbour](w *wire, list *[]T) int {
+	count := uint8(len(*list))
+	if below(w, &count, 1<<8); w.reading && count > 0 {
+		*list = make([]T, count)
+	}
+	return int(count)
+}
 
 func (w *wire) duration(d *time.Duration) { delta(w, d, 0, time.Microsecond) }
 
@@ -59,7 +82,7 @@ func (w *wire) interval(i *stall.Interval, near stall.Time) {
 // below moves a value that must lie in [0, limit).
 func below[T ~uint8 | ~uint32](w *wire, value *T, limit int64) {
 	number := int64(*value)
-	w.int(&number)
+	w.ints(&number)
 	if number < 0 || number >= limit {
 		w.damaged = true
 	} else if w.reading {
@@ -67,9 +90,15 @@ func below[T ~uint8 | ~uint32](w *wire, value *T, limit int64) {
 	}
 }
 
+func (w *wire) texts(all ...*string) {
+	for _, s := range all {
+		w.text(s)
+	}
+}
+
 func (w *wire) text(s *string) {
 	length := int64(len(*s))
-	w.int(&length)
+	w.ints(&length)
 	switch {
 	case !w.reading:
 		w.data = append(w.data, *s...)

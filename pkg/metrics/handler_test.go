@@ -20,7 +20,8 @@ func get(handler http.Handler, path string) *httptest.ResponseRecorder {
 
 func TestScrape(t *testing.T) {
 	h := history.New(history.DefaultBytes)
-	sample := &stall.Sample{}
+	sample := &stall.Sample{Interval: stall.Interval{End: stall.Time(2 * time.Second)}}
+	sample.Set(stall.CPUSome, 500_000)
 	sample.Set(stall.MemorySome, 1_500_000)
 	for id, identity := range []stall.Identity{
 		{Name: stall.Name{Namespace: "shop", Pod: "api", Container: "app"}},
@@ -33,6 +34,8 @@ func TestScrape(t *testing.T) {
 	h.Emit(0, &stall.Limits{Own: stall.Limit{CPU: stall.Bandwidth{Quota: time.Second, Period: 2 * time.Second}}, Ancestors: stall.Limit{MemoryMax: 4096}})
 	h.Emit(0, &stall.Span{Cause: stall.AncestorLimit, Held: time.Second / 4})
 	h.Emit(0, &stall.Period{})
+	h.Emit(0, &stall.CoarseSpan{Span: stall.Span{Cause: stall.MemoryHigh, Held: time.Second}})
+	h.Emit(0, &stall.OOM{})
 	// With no PSI, memory stall is absent and not zero.
 	h.Emit(9, &stall.Start{Identity: stall.Identity{Name: stall.Name{Cgroup: stall.Printable("/odd\"\n\xff")}}})
 

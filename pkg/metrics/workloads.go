@@ -40,6 +40,7 @@ type workloads struct {
 
 	cpuStall, memoryStall, reclaim, unseen      family
 	periods, stalledPeriods, cpuUsage, pressure family
+	contention, unthrottled, refaults, oomKills family
 	cpuLimit, memoryLimit                       family
 	podPressure, nodePressure                   *prometheus.Desc
 }
@@ -51,7 +52,7 @@ func newWorkloads(h *history.History) *workloads {
 		cpuStall: newFamily(counter, "cpu_stall_seconds_total",
 			"Wall time in which a CPU limit held at least one thread of the container.", "cause"),
 		memoryStall: newFamily(counter, "memory_stall_seconds_total",
-			"Time in which at least one thread of the container waited for memory. It overlaps CPU stall.", "source"),
+			"Time in which at least one thread of the container waited for memory. It overlaps CPU stall.", "cause", "source"),
 		reclaim: newFamily(counter, "reclaim_seconds_total",
 			"Wall time in which at least one thread of the container was reclaiming memory: a part of memory stall."),
 		unseen: newFamily(counter, "cpu_stall_unseen_seconds_total",
@@ -60,12 +61,16 @@ func newWorkloads(h *history.History) *workloads {
 		stalledPeriods: newFamily(counter, "cpu_stalled_periods_total", "CFS periods in which any CPU limit held the container."),
 		cpuUsage:       newFamily(counter, "cpu_usage_seconds_total", "CPU time that the container used."),
 		pressure:       newFamily(counter, "pressure_seconds_total", "Pressure stall time of the container.", "resource", "kind"),
+		contention:     newFamily(counter, "cpu_contention_seconds_total", "CPU pressure of the container in the samples in which no limit held it."),
+		unthrottled:    newFamily(counter, "cpu_unthrottled_seconds_total", "Length of those samples: what contention is a share of."),
+		refaults:       newFamily(counter, "refaults_total", "Pages that the container read back soon after they were evicted."),
+		oomKills:       newFamily(counter, "oom_kills_total", "Processes of the container that the kernel killed for want of memory."),
 		cpuLimit:       newFamily(gauge, "cpu_limit_cores", "The lowest CPU limit on the container or above it."),
 		memoryLimit:    newFamily(gauge, "memory_limit_bytes", "The lowest memory limit on the container or above it."),
 		podPressure: prometheus.NewDesc(prefix+"pod_pressure_seconds_total", "Pressure stall time of the pod.",
 			[]string{"namespace", "pod", "resource", "kind"}, nil),
 		nodePressure: prometheus.NewDesc(prefix+"node_pressure_seconds_total",
-			"Pressure stall time of the node. That of CPU includes the throttling of any one container.", []string{"resource", "kind"}, nil),
+			"Pressure stall time of the node, for memory and I/O.", []string{"resource", "kind"}, nil),
 	}
 }
 
@@ -79,12 +84,8 @@ func (w *workloads) Collect(out chan<- prometheus.Metric) {
 		if t.Kind == stall.Container {
 			w.collectContainer(out, t)
 		}
-		for _, pressure := range stall.Pressures() {
-			for i, measure := range []stall.Measure{pressure.Some, pressure.Full} {
-				if lost, known := t.Duration(measure); known {
-					out <- w.pressureMetric(t, lost, pressure.Resource, []string{"some", "full"}[i])
-				}
-			}
+		for _, pressure := range t.Pressures(t.Kind) {
+			out <- w.pressureMetric(t, pressure.Lost, pressure.Resource, pressure.Kind)
 		}
 	}
 }
@@ -111,8 +112,18 @@ func (w *workloads) collectContainer(out chan<- prometheus.Metric, t *history.To
 	out <- w.unseen.metric(t.Name, t.Unseen.Seconds())
 	out <- w.periods.metric(t.Name, float64(t.Periods))
 	out <- w.stalledPeriods.metric(t.Name, float64(t.StalledPeriods))
-	if lost, known := t.Duration(stall.MemorySome); known {
-		out <- w.memoryStall.metric(t.Name, lost.Seconds(), "psi")
+	out <- w.oomKills.metric(t.Name, float64(t.OOMKills))
+	if _, known := t.MemoryStall(); known {
+		for cause := stall.CPUCauses; cause.IsMemory(); cause++ {
+			out <- w.memoryStall.metric(t.Name, t.Held[cause].Seconds(), cause.String(), stall.MemorySource(t.MemoryTraced))
+		}
+	}
+	if t.Unthrottled > 0 {
+		out <- w.contention.metric(t.Name, t.Contended.Seconds())
+		out <- w.unthrottled.metric(t.Name, t.Unthrottled.Seconds())
+	}
+	if refaults, known := t.Get(stall.Refaults); known {
+		out <- w.refaults.metric(t.Name, float64(refaults))
 	}
 	if used, known := t.Duration(stall.CPUUsage); known {
 		out <- w.cpuUsage.metric(t.Name, used.Seconds())

@@ -23,11 +23,73 @@ type bpfCgroupRecord struct {
 	Name   [256]uint8
 }
 
+type bpfKill struct {
+	_      structs.HostLayout
+	Killer uint64
+	Victim uint64
+	Time   uint64
+}
+
 type bpfLosses struct {
 	_        structs.HostLayout
 	RingFull uint64
 	MapFull  uint64
 	WalkCut  uint64
+}
+
+type bpfMemoryCause uint32
+
+const (
+	bpfMemoryCauseMEMORY_OWN_MAX    bpfMemoryCause = 0
+	bpfMemoryCauseMEMORY_OUTER_MAX  bpfMemoryCause = 1
+	bpfMemoryCauseMEMORY_HIGH       bpfMemoryCause = 2
+	bpfMemoryCauseMEMORY_NODE       bpfMemoryCause = 3
+	bpfMemoryCauseMEMORY_COMPACTION bpfMemoryCause = 4
+	bpfMemoryCauseMEMORY_REFAULT    bpfMemoryCause = 5
+	bpfMemoryCauseMEMORY_RECLAIM    bpfMemoryCause = 6
+	bpfMemoryCauseNR_MEMORY_CAUSES  bpfMemoryCause = 7
+)
+
+type bpfMemoryRecord struct {
+	_          structs.HostLayout
+	Kind       bpfRecordKind
+	_          [4]byte
+	Cgroup     uint64
+	Time       uint64
+	LastActive uint64
+	Holder     uint64
+	Total      [7]uint64
+}
+
+type bpfMemoryState struct {
+	_        structs.HostLayout
+	Depth    [7]int64
+	Total    [7]uint64
+	Changed  uint64
+	Reported uint64
+	Created  uint64
+	Holder   uint64
+}
+
+type bpfOom struct {
+	_      structs.HostLayout
+	Killer uint64
+	Time   uint64
+	Memcg  uint64
+	Usage  uint64
+}
+
+type bpfOomRecord struct {
+	_       structs.HostLayout
+	Kind    bpfRecordKind
+	Cause   bpfMemoryCause
+	Cgroup  uint64
+	Time    uint64
+	Holder  uint64
+	Usage   uint64
+	Limit   uint64
+	Pid     uint64
+	Process [16]uint8
 }
 
 type bpfPeriodRecord struct {
@@ -43,40 +105,41 @@ type bpfPeriodRecord struct {
 	Overrun       uint32
 }
 
-type bpfReclaimRecord struct {
-	_          structs.HostLayout
-	Kind       bpfRecordKind
-	_          [4]byte
-	Cgroup     uint64
-	Time       uint64
-	Total      uint64
-	LastActive uint64
-}
-
-type bpfReclaimState struct {
-	_        structs.HostLayout
-	Depth    int64
-	Total    uint64
-	Changed  uint64
-	Reported uint64
-	Created  uint64
-}
-
 type bpfRecordKind uint32
 
 const (
 	bpfRecordKindRECORD_PERIOD   bpfRecordKind = 0
 	bpfRecordKindRECORD_THROTTLE bpfRecordKind = 1
 	bpfRecordKindRECORD_WAIT     bpfRecordKind = 2
-	bpfRecordKindRECORD_RECLAIM  bpfRecordKind = 3
-	bpfRecordKindRECORD_MKDIR    bpfRecordKind = 4
-	bpfRecordKindRECORD_RMDIR    bpfRecordKind = 5
+	bpfRecordKindRECORD_MEMORY   bpfRecordKind = 3
+	bpfRecordKindRECORD_OOM      bpfRecordKind = 4
+	bpfRecordKindRECORD_MKDIR    bpfRecordKind = 5
+	bpfRecordKindRECORD_RMDIR    bpfRecordKind = 6
 )
 
 type bpfSection struct {
-	_       structs.HostLayout
-	Cgroup  uint64
-	Created uint64
+	_          structs.HostLayout
+	Cgroup     uint64
+	Created    uint64
+	Mark       uint64
+	Cause      uint64
+	Reclaiming uint64
+}
+
+type bpfSpend struct {
+	_            structs.HostLayout
+	Used         uint64
+	PeriodLength uint32
+	Pid          uint32
+	Process      [16]uint8
+	Name         [16]uint8
+}
+
+type bpfSpendKey struct {
+	_         structs.HostLayout
+	Container uint64
+	PeriodEnd uint64
+	Thread    uint64
 }
 
 type bpfThrottleRecord struct {
@@ -104,31 +167,51 @@ type bpfWaitRecord struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	bpfMapLastWalk             = "last_walk"
-	bpfMapReclaiming           = "reclaiming"
-	bpfMapRecords              = "records"
-	bpfMapScratch              = "scratch"
-	bpfMapSections             = "sections"
-	bpfProgCalibrate           = "calibrate"
-	bpfProgOnLimitReclaimBegin = "on_limit_reclaim_begin"
-	bpfProgOnLimitReclaimEnd   = "on_limit_reclaim_end"
-	bpfProgOnMkdir             = "on_mkdir"
-	bpfProgOnNodeReclaimBegin  = "on_node_reclaim_begin"
-	bpfProgOnNodeReclaimEnd    = "on_node_reclaim_end"
-	bpfProgOnRmdir             = "on_rmdir"
-	bpfProgOnTimer             = "on_timer"
-	bpfVarClockOffset          = "clock_offset"
-	bpfVarClockOffsetSample    = "clock_offset_sample"
-	bpfVarForcedQueues         = "forced_queues"
-	bpfVarHierarchyId          = "hierarchy_id"
-	bpfVarLosses               = "losses"
-	bpfVarPeriodTimerFunction  = "period_timer_function"
-	bpfVarSlackTimerFunction   = "slack_timer_function"
-	bpfVarUnusedCgroup         = "unused_cgroup"
-	bpfVarUnusedPeriod         = "unused_period"
-	bpfVarUnusedReclaim        = "unused_reclaim"
-	bpfVarUnusedThrottle       = "unused_throttle"
-	bpfVarUnusedWait           = "unused_wait"
+	bpfMapInspected             = "inspected"
+	bpfMapLastKill              = "last_kill"
+	bpfMapLastWalk              = "last_walk"
+	bpfMapMemoryStates          = "memory_states"
+	bpfMapRecords               = "records"
+	bpfMapScratch               = "scratch"
+	bpfMapSections              = "sections"
+	bpfMapSpends                = "spends"
+	bpfProgCalibrate            = "calibrate"
+	bpfProgOnCompactionAttempt  = "on_compaction_attempt"
+	bpfProgOnCompactionBegin    = "on_compaction_begin"
+	bpfProgOnCompactionEnd      = "on_compaction_end"
+	bpfProgOnDirectReclaimBegin = "on_direct_reclaim_begin"
+	bpfProgOnDirectReclaimEnd   = "on_direct_reclaim_end"
+	bpfProgOnLimitHit           = "on_limit_hit"
+	bpfProgOnLimitReclaimBegin  = "on_limit_reclaim_begin"
+	bpfProgOnLimitReclaimEnd    = "on_limit_reclaim_end"
+	bpfProgOnMemstallEnter      = "on_memstall_enter"
+	bpfProgOnMemstallLeave      = "on_memstall_leave"
+	bpfProgOnMkdir              = "on_mkdir"
+	bpfProgOnNumaReclaimBegin   = "on_numa_reclaim_begin"
+	bpfProgOnNumaReclaimEnd     = "on_numa_reclaim_end"
+	bpfProgOnOom                = "on_oom"
+	bpfProgOnPenaltySleep       = "on_penalty_sleep"
+	bpfProgOnRmdir              = "on_rmdir"
+	bpfProgOnRuntime            = "on_runtime"
+	bpfProgOnSignal             = "on_signal"
+	bpfProgOnTimer              = "on_timer"
+	bpfProgOnVictim             = "on_victim"
+	bpfVarClockOffset           = "clock_offset"
+	bpfVarClockOffsetSample     = "clock_offset_sample"
+	bpfVarForcedQueues          = "forced_queues"
+	bpfVarHierarchyId           = "hierarchy_id"
+	bpfVarLosses                = "losses"
+	bpfVarOom                   = "oom"
+	bpfVarPeriodTimerFunction   = "period_timer_function"
+	bpfVarPsiEnabled            = "psi_enabled"
+	bpfVarSlackTimerFunction    = "slack_timer_function"
+	bpfVarTracesMemstall        = "traces_memstall"
+	bpfVarUnusedCgroup          = "unused_cgroup"
+	bpfVarUnusedMemory          = "unused_memory"
+	bpfVarUnusedOom             = "unused_oom"
+	bpfVarUnusedPeriod          = "unused_period"
+	bpfVarUnusedThrottle        = "unused_throttle"
+	bpfVarUnusedWait            = "unused_wait"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -173,25 +256,41 @@ type bpfSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfProgramSpecs struct {
-	Calibrate           *ebpf.ProgramSpec `ebpf:"calibrate"`
-	OnLimitReclaimBegin *ebpf.ProgramSpec `ebpf:"on_limit_reclaim_begin"`
-	OnLimitReclaimEnd   *ebpf.ProgramSpec `ebpf:"on_limit_reclaim_end"`
-	OnMkdir             *ebpf.ProgramSpec `ebpf:"on_mkdir"`
-	OnNodeReclaimBegin  *ebpf.ProgramSpec `ebpf:"on_node_reclaim_begin"`
-	OnNodeReclaimEnd    *ebpf.ProgramSpec `ebpf:"on_node_reclaim_end"`
-	OnRmdir             *ebpf.ProgramSpec `ebpf:"on_rmdir"`
-	OnTimer             *ebpf.ProgramSpec `ebpf:"on_timer"`
+	Calibrate            *ebpf.ProgramSpec `ebpf:"calibrate"`
+	OnCompactionAttempt  *ebpf.ProgramSpec `ebpf:"on_compaction_attempt"`
+	OnCompactionBegin    *ebpf.ProgramSpec `ebpf:"on_compaction_begin"`
+	OnCompactionEnd      *ebpf.ProgramSpec `ebpf:"on_compaction_end"`
+	OnDirectReclaimBegin *ebpf.ProgramSpec `ebpf:"on_direct_reclaim_begin"`
+	OnDirectReclaimEnd   *ebpf.ProgramSpec `ebpf:"on_direct_reclaim_end"`
+	OnLimitHit           *ebpf.ProgramSpec `ebpf:"on_limit_hit"`
+	OnLimitReclaimBegin  *ebpf.ProgramSpec `ebpf:"on_limit_reclaim_begin"`
+	OnLimitReclaimEnd    *ebpf.ProgramSpec `ebpf:"on_limit_reclaim_end"`
+	OnMemstallEnter      *ebpf.ProgramSpec `ebpf:"on_memstall_enter"`
+	OnMemstallLeave      *ebpf.ProgramSpec `ebpf:"on_memstall_leave"`
+	OnMkdir              *ebpf.ProgramSpec `ebpf:"on_mkdir"`
+	OnNumaReclaimBegin   *ebpf.ProgramSpec `ebpf:"on_numa_reclaim_begin"`
+	OnNumaReclaimEnd     *ebpf.ProgramSpec `ebpf:"on_numa_reclaim_end"`
+	OnOom                *ebpf.ProgramSpec `ebpf:"on_oom"`
+	OnPenaltySleep       *ebpf.ProgramSpec `ebpf:"on_penalty_sleep"`
+	OnRmdir              *ebpf.ProgramSpec `ebpf:"on_rmdir"`
+	OnRuntime            *ebpf.ProgramSpec `ebpf:"on_runtime"`
+	OnSignal             *ebpf.ProgramSpec `ebpf:"on_signal"`
+	OnTimer              *ebpf.ProgramSpec `ebpf:"on_timer"`
+	OnVictim             *ebpf.ProgramSpec `ebpf:"on_victim"`
 }
 
 // bpfMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfMapSpecs struct {
-	LastWalk   *ebpf.MapSpec `ebpf:"last_walk"`
-	Reclaiming *ebpf.MapSpec `ebpf:"reclaiming"`
-	Records    *ebpf.MapSpec `ebpf:"records"`
-	Scratch    *ebpf.MapSpec `ebpf:"scratch"`
-	Sections   *ebpf.MapSpec `ebpf:"sections"`
+	Inspected    *ebpf.MapSpec `ebpf:"inspected"`
+	LastKill     *ebpf.MapSpec `ebpf:"last_kill"`
+	LastWalk     *ebpf.MapSpec `ebpf:"last_walk"`
+	MemoryStates *ebpf.MapSpec `ebpf:"memory_states"`
+	Records      *ebpf.MapSpec `ebpf:"records"`
+	Scratch      *ebpf.MapSpec `ebpf:"scratch"`
+	Sections     *ebpf.MapSpec `ebpf:"sections"`
+	Spends       *ebpf.MapSpec `ebpf:"spends"`
 }
 
 // bpfVariableSpecs contains global variables before they are loaded into the kernel.
@@ -203,11 +302,15 @@ type bpfVariableSpecs struct {
 	ForcedQueues        *ebpf.VariableSpec `ebpf:"forced_queues"`
 	HierarchyId         *ebpf.VariableSpec `ebpf:"hierarchy_id"`
 	Losses              *ebpf.VariableSpec `ebpf:"losses"`
+	Oom                 *ebpf.VariableSpec `ebpf:"oom"`
 	PeriodTimerFunction *ebpf.VariableSpec `ebpf:"period_timer_function"`
+	PsiEnabled          *ebpf.VariableSpec `ebpf:"psi_enabled"`
 	SlackTimerFunction  *ebpf.VariableSpec `ebpf:"slack_timer_function"`
+	TracesMemstall      *ebpf.VariableSpec `ebpf:"traces_memstall"`
 	UnusedCgroup        *ebpf.VariableSpec `ebpf:"unused_cgroup"`
+	UnusedMemory        *ebpf.VariableSpec `ebpf:"unused_memory"`
+	UnusedOom           *ebpf.VariableSpec `ebpf:"unused_oom"`
 	UnusedPeriod        *ebpf.VariableSpec `ebpf:"unused_period"`
-	UnusedReclaim       *ebpf.VariableSpec `ebpf:"unused_reclaim"`
 	UnusedThrottle      *ebpf.VariableSpec `ebpf:"unused_throttle"`
 	UnusedWait          *ebpf.VariableSpec `ebpf:"unused_wait"`
 }
@@ -232,20 +335,26 @@ func (o *bpfObjects) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfMaps struct {
-	LastWalk   *ebpf.Map `ebpf:"last_walk"`
-	Reclaiming *ebpf.Map `ebpf:"reclaiming"`
-	Records    *ebpf.Map `ebpf:"records"`
-	Scratch    *ebpf.Map `ebpf:"scratch"`
-	Sections   *ebpf.Map `ebpf:"sections"`
+	Inspected    *ebpf.Map `ebpf:"inspected"`
+	LastKill     *ebpf.Map `ebpf:"last_kill"`
+	LastWalk     *ebpf.Map `ebpf:"last_walk"`
+	MemoryStates *ebpf.Map `ebpf:"memory_states"`
+	Records      *ebpf.Map `ebpf:"records"`
+	Scratch      *ebpf.Map `ebpf:"scratch"`
+	Sections     *ebpf.Map `ebpf:"sections"`
+	Spends       *ebpf.Map `ebpf:"spends"`
 }
 
 func (m *bpfMaps) Close() error {
 	return _BpfClose(
+		m.Inspected,
+		m.LastKill,
 		m.LastWalk,
-		m.Reclaiming,
+		m.MemoryStates,
 		m.Records,
 		m.Scratch,
 		m.Sections,
+		m.Spends,
 	)
 }
 
@@ -258,11 +367,15 @@ type bpfVariables struct {
 	ForcedQueues        *ebpf.Variable `ebpf:"forced_queues"`
 	HierarchyId         *ebpf.Variable `ebpf:"hierarchy_id"`
 	Losses              *ebpf.Variable `ebpf:"losses"`
+	Oom                 *ebpf.Variable `ebpf:"oom"`
 	PeriodTimerFunction *ebpf.Variable `ebpf:"period_timer_function"`
+	PsiEnabled          *ebpf.Variable `ebpf:"psi_enabled"`
 	SlackTimerFunction  *ebpf.Variable `ebpf:"slack_timer_function"`
+	TracesMemstall      *ebpf.Variable `ebpf:"traces_memstall"`
 	UnusedCgroup        *ebpf.Variable `ebpf:"unused_cgroup"`
+	UnusedMemory        *ebpf.Variable `ebpf:"unused_memory"`
+	UnusedOom           *ebpf.Variable `ebpf:"unused_oom"`
 	UnusedPeriod        *ebpf.Variable `ebpf:"unused_period"`
-	UnusedReclaim       *ebpf.Variable `ebpf:"unused_reclaim"`
 	UnusedThrottle      *ebpf.Variable `ebpf:"unused_throttle"`
 	UnusedWait          *ebpf.Variable `ebpf:"unused_wait"`
 }
@@ -271,26 +384,52 @@ type bpfVariables struct {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfPrograms struct {
-	Calibrate           *ebpf.Program `ebpf:"calibrate"`
-	OnLimitReclaimBegin *ebpf.Program `ebpf:"on_limit_reclaim_begin"`
-	OnLimitReclaimEnd   *ebpf.Program `ebpf:"on_limit_reclaim_end"`
-	OnMkdir             *ebpf.Program `ebpf:"on_mkdir"`
-	OnNodeReclaimBegin  *ebpf.Program `ebpf:"on_node_reclaim_begin"`
-	OnNodeReclaimEnd    *ebpf.Program `ebpf:"on_node_reclaim_end"`
-	OnRmdir             *ebpf.Program `ebpf:"on_rmdir"`
-	OnTimer             *ebpf.Program `ebpf:"on_timer"`
+	Calibrate            *ebpf.Program `ebpf:"calibrate"`
+	OnCompactionAttempt  *ebpf.Program `ebpf:"on_compaction_attempt"`
+	OnCompactionBegin    *ebpf.Program `ebpf:"on_compaction_begin"`
+	OnCompactionEnd      *ebpf.Program `ebpf:"on_compaction_end"`
+	OnDirectReclaimBegin *ebpf.Program `ebpf:"on_direct_reclaim_begin"`
+	OnDirectReclaimEnd   *ebpf.Program `ebpf:"on_direct_reclaim_end"`
+	OnLimitHit           *ebpf.Program `ebpf:"on_limit_hit"`
+	OnLimitReclaimBegin  *ebpf.Program `ebpf:"on_limit_reclaim_begin"`
+	OnLimitReclaimEnd    *ebpf.Program `ebpf:"on_limit_reclaim_end"`
+	OnMemstallEnter      *ebpf.Program `ebpf:"on_memstall_enter"`
+	OnMemstallLeave      *ebpf.Program `ebpf:"on_memstall_leave"`
+	OnMkdir              *ebpf.Program `ebpf:"on_mkdir"`
+	OnNumaReclaimBegin   *ebpf.Program `ebpf:"on_numa_reclaim_begin"`
+	OnNumaReclaimEnd     *ebpf.Program `ebpf:"on_numa_reclaim_end"`
+	OnOom                *ebpf.Program `ebpf:"on_oom"`
+	OnPenaltySleep       *ebpf.Program `ebpf:"on_penalty_sleep"`
+	OnRmdir              *ebpf.Program `ebpf:"on_rmdir"`
+	OnRuntime            *ebpf.Program `ebpf:"on_runtime"`
+	OnSignal             *ebpf.Program `ebpf:"on_signal"`
+	OnTimer              *ebpf.Program `ebpf:"on_timer"`
+	OnVictim             *ebpf.Program `ebpf:"on_victim"`
 }
 
 func (p *bpfPrograms) Close() error {
 	return _BpfClose(
 		p.Calibrate,
+		p.OnCompactionAttempt,
+		p.OnCompactionBegin,
+		p.OnCompactionEnd,
+		p.OnDirectReclaimBegin,
+		p.OnDirectReclaimEnd,
+		p.OnLimitHit,
 		p.OnLimitReclaimBegin,
 		p.OnLimitReclaimEnd,
+		p.OnMemstallEnter,
+		p.OnMemstallLeave,
 		p.OnMkdir,
-		p.OnNodeReclaimBegin,
-		p.OnNodeReclaimEnd,
+		p.OnNumaReclaimBegin,
+		p.OnNumaReclaimEnd,
+		p.OnOom,
+		p.OnPenaltySleep,
 		p.OnRmdir,
+		p.OnRuntime,
+		p.OnSignal,
 		p.OnTimer,
+		p.OnVictim,
 	)
 }
 

@@ -2,38 +2,46 @@
 package probe
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
-	"math"
 	"time"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
 	"github.com/cilium/ebpf/rlimit"
-	"golang.org/x/sys/unix"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
+// Options say what kind of node this is.
+type Options struct {
+	// Hierarchy is the id of the cgroup hierarchy that has the cpu controller.
+	Hierarchy int
+	// PSI says that the kernel accounts pressure.
+	PSI bool
+	// NoFentry leaves out the features that need it.
+	NoFentry bool
+
+	forcedQueues uint32
+}
+
 // Probe is a set of attached programs. It is for one goroutine.
 type Probe struct {
-	objects bpfObjects
-	hooks   []*ebpf.Program
-	links   []link.Link
-	ring    *ringbuf.Reader
-	record  ringbuf.Record
-	reclaim reclaimTracker
+	shared *ebpf.Collection
+	hooks  [features]hook
+	ring   *ringbuf.Reader
+	record ringbuf.Record
+
+	memory       memoryTracker
+	memoryMisses uint64
+	inspected    map[uint64]uint64
+	// spending says that the map of spends may have entries.
+	spending bool
 }
 
-// Open attaches the programs. hierarchy is the id of the cgroup hierarchy that has the cpu
-// controller. Nothing is pinned: the programs go when the process does.
-func Open(hierarchy int) (*Probe, error) {
-	return open(hierarchy, 0)
-}
-
-func open(hierarchy int, forcedQueues uint32) (*Probe, error) {
-	if err := checkRequirements(); err != nil {
+// Open attaches the programs. Nothing is pinned: they go when the process does.
+func Open(options Options) (*Probe, error) {
+	if err := cmp.Or(CheckPrivileges(), CheckBTF()); err != nil {
 		return nil, err
 	}
 	// Only 5.10 charges maps to this limit, and loading reports it if it is too low.
@@ -44,109 +52,89 @@ func open(hierarchy int, forcedQueues uint32) (*Probe, error) {
 		return nil, err
 	}
 	if err := errors.Join(
-		spec.Variables[bpfVarHierarchyId].Set(int32(hierarchy)),
-		spec.Variables[bpfVarForcedQueues].Set(forcedQueues),
+		spec.Variables[bpfVarHierarchyId].Set(int32(options.Hierarchy)),
+		spec.Variables[bpfVarPsiEnabled].Set(options.PSI),
+		spec.Variables[bpfVarForcedQueues].Set(options.forcedQueues),
 	); err != nil {
 		return nil, err
 	}
-	p := &Probe{}
-	if err := spec.LoadAndAssign(&p.objects, nil); err != nil {
+	loader, shared, err := loadShared(spec)
+	if err != nil {
 		return nil, explainRefusal(err)
 	}
-	p.reclaim = reclaimTracker{states: p.objects.Reclaiming, cursors: map[uint64]*reclaimCursor{}, active: map[uint64]*reclaimCursor{}}
-	if err := p.attach(); err != nil {
+	p := &Probe{shared: shared, inspected: map[uint64]uint64{}}
+	p.memory = memoryTracker{states: shared.Maps[bpfMapMemoryStates], cursors: map[uint64]*memoryCursor{}, active: map[uint64]bool{}}
+	if err := p.attach(loader, options); err != nil {
 		return nil, errors.Join(explainRefusal(err), p.Close())
 	}
 	return p, nil
 }
 
-func (p *Probe) attach() (err error) {
-	if p.ring, err = ringbuf.NewReader(p.objects.Records); err != nil {
+func (p *Probe) attach(loader *loader, options Options) (err error) {
+	if p.ring, err = ringbuf.NewReader(p.shared.Maps[bpfMapRecords]); err != nil {
 		return err
 	}
 	p.ring.SetDeadline(time.Unix(0, 1)) // never wait
 	if err := p.Calibrate(); err != nil {
 		return err
 	}
-	// Ends come before their beginnings, so that nothing is left open.
-	o := &p.objects
-	p.hooks = []*ebpf.Program{
-		o.OnRmdir, o.OnMkdir, o.OnTimer,
-		o.OnLimitReclaimEnd, o.OnLimitReclaimBegin, o.OnNodeReclaimEnd, o.OnNodeReclaimBegin,
-	}
-	for _, program := range p.hooks {
-		attached, err := link.AttachTracing(link.TracingOptions{Program: program})
-		if err != nil {
-			return fmt.Errorf("attach %v: %w", program, err)
+	for feature := range features {
+		h := &p.hooks[feature]
+		if feature.needsFentry() && options.NoFentry {
+			h.missing = ErrFentryOff
+			continue
 		}
-		p.links = append(p.links, attached)
+		if *h = loader.load(feature); feature != Spenders {
+			h.attach()
+		}
+		switch {
+		case feature == Periods && h.missing != nil:
+			return h.missing
+		case feature == MemoryStalls && h.missing == nil:
+			if err := p.shared.Variables[bpfVarTracesMemstall].Set(true); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
 
-// Calibrate measures the offset of the scheduler's clock. NTP can move it by half a
-// millisecond in a second, so call this about that often.
-func (p *Probe) Calibrate() error {
-	const tries = 3
-	offset := int64(math.MaxInt64)
-	for range tries {
-		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
-		if _, err := p.objects.Calibrate.Run(nil); err != nil {
-			return fmt.Errorf("read the scheduler's clock: %w", err)
-		}
-		var sample int64
-		if err := p.objects.ClockOffsetSample.Get(&sample); err != nil {
-			return err
-		}
-		offset = min(offset, sample) // a delay can only add to it
-	}
-	return p.objects.ClockOffset.Set(offset)
-}
+// Missing returns why a feature does not work on this node, or nil.
+func (p *Probe) Missing(feature Feature) error { return p.hooks[feature].missing }
 
-// Losses returns what has been lost in the kernel since Open.
+// Losses returns what has been lost in the kernel since Open. Call it about once a second.
 func (p *Probe) Losses() (stall.LossCounts, error) {
 	var lost bpfLosses
-	if err := p.objects.Losses.Get(&lost); err != nil {
+	if err := p.shared.Variables[bpfVarLosses].Get(&lost); err != nil {
 		return stall.LossCounts{}, err
 	}
-	counts := stall.LossCounts{
-		stall.RingFull: lost.RingFull, stall.MapFull: lost.MapFull, stall.WalkCut: lost.WalkCut,
-		stall.MissedHook: p.reclaim.abandoned,
-	}
-	for _, program := range p.hooks {
-		stats, err := program.Stats()
-		if err != nil {
-			return stall.LossCounts{}, err
+	counts := stall.LossCounts{stall.RingFull: lost.RingFull, stall.MapFull: lost.MapFull, stall.WalkCut: lost.WalkCut}
+	var memoryMisses uint64
+	for feature := range features {
+		for _, program := range p.hooks[feature].programs {
+			stats, err := program.Stats()
+			if err != nil {
+				return stall.LossCounts{}, err
+			}
+			if counts[stall.MissedHook] += stats.RecursionMisses; MemoryStalls <= feature && feature <= Compaction {
+				memoryMisses += stats.RecursionMisses
+			}
 		}
-		counts[stall.MissedHook] += stats.RecursionMisses
+	}
+	if memoryMisses > p.memoryMisses {
+		p.memoryMisses, p.memory.missed = memoryMisses, Now()
 	}
 	return counts, nil
 }
 
 // Close detaches and unloads the programs.
-func (p *Probe) Close() error {
-	var errs []error
-	for _, attached := range p.links {
-		errs = append(errs, attached.Close())
+func (p *Probe) Close() (err error) {
+	for feature := range features {
+		err = errors.Join(err, p.hooks[feature].close())
 	}
 	if p.ring != nil {
-		errs = append(errs, p.ring.Close())
+		err = errors.Join(err, p.ring.Close())
 	}
-	return errors.Join(append(errs, p.objects.Close())...)
-}
-
-// Now reads the clock that the programs use.
-func Now() stall.Time {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
-	return toTime(uint64(now.Nano()))
-}
-
-// Anchor ties that clock to the wall clock as it is now.
-func Anchor() stall.Anchor {
-	return stall.Anchor{Mono: Now(), Wall: time.Now().Round(0).Truncate(time.Microsecond)}
-}
-
-func toTime(nanoseconds uint64) stall.Time {
-	return stall.Time(time.Duration(nanoseconds).Truncate(time.Microsecond))
+	p.shared.Close()
+	return err
 }

@@ -5,6 +5,7 @@ package probe
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
@@ -25,18 +26,20 @@ type tally struct {
 func (t *tally) Period(Period)     { t.records++; t.periods++ }
 func (t *tally) Throttle(Throttle) { t.records++ }
 func (t *tally) Wait(Wait)         { t.records++ }
-func (t *tally) Reclaim(Reclaim)   { t.records++ }
+func (t *tally) Memory(Memory)     { t.records++ }
+func (t *tally) OOM(OOM)           {}
+func (t *tally) Spend(Spend)       {}
 func (t *tally) Mkdir(Cgroup)      {}
 func (t *tally) Rmdir(Cgroup)      {}
 
-// spin attaches the programs, and runs a busy loop under a limit with 250 periods a second.
+// spin attaches the programs, and runs a busy loop under a limit.
 // The cgroup has the given number of children, as a pod does.
-func spin(t testing.TB, forcedQueues uint32, quota time.Duration, children int) *Probe {
+func spin(t testing.TB, forcedQueues uint32, limit stall.Bandwidth, children int) *Probe {
 	mount, err := cgroup.Find(cgroup.DefaultRoot, "/proc")
 	lab.Check(t, err)
-	p, err := open(mount.Hierarchy, forcedQueues)
+	p, err := Open(Options{Hierarchy: mount.Hierarchy, forcedQueues: forcedQueues})
 	lab.Check(t, err)
-	box, err := sandbox.Create(mount, stall.Limit{CPU: stall.Bandwidth{Quota: quota, Period: 4 * time.Millisecond}})
+	box, err := sandbox.Create(mount, stall.Limit{CPU: limit})
 	lab.Check(t, err)
 	loop := exec.Command("sh", "-c", "while :; do :; done")
 	lab.Check(t, box.Start(loop))
@@ -52,13 +55,18 @@ func spin(t testing.TB, forcedQueues uint32, quota time.Duration, children int) 
 	return p
 }
 
+// often is a limit with 250 periods a second.
+func often(quota time.Duration) stall.Bandwidth {
+	return stall.Bandwidth{Quota: quota, Period: 4 * time.Millisecond}
+}
+
 func drain(t testing.TB, p *Probe, into *tally) {
 	_, err := p.Drain(into)
 	lab.Check(t, err)
 }
 
 func TestDrainAllocatesNothingForARecord(t *testing.T) {
-	p, seen := spin(t, 0, time.Millisecond, 0), &tally{}
+	p, seen := spin(t, 0, often(time.Millisecond), 0), &tally{}
 	allocations := testing.AllocsPerRun(1, func() {
 		*seen = tally{}
 		time.Sleep(time.Second)
@@ -72,8 +80,8 @@ func TestDrainAllocatesNothingForARecord(t *testing.T) {
 func TestCutWalkIsCounted(t *testing.T) {
 	for queues, wantCut := range map[uint32]bool{512: false, 513: true} {
 		t.Run(fmt.Sprint(queues), func(t *testing.T) {
-			p := spin(t, queues, time.Millisecond, 0)
-			time.Sleep(300 * time.Millisecond)
+			p := spin(t, queues, stall.Bandwidth{Quota: 10 * time.Millisecond, Period: 100 * time.Millisecond}, 0)
+			time.Sleep(500 * time.Millisecond)
 			losses, err := p.Losses()
 			if lab.Check(t, err); (losses[stall.WalkCut] > 0) != wantCut {
 				t.Errorf("%d walks were cut", losses[stall.WalkCut])
@@ -101,15 +109,16 @@ func BenchmarkTimerHook(b *testing.B) {
 		{"at-the-bound", 512, time.Millisecond, 100},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			p, seen := spin(b, c.queues, c.quota, c.children), &tally{}
+			p, seen := spin(b, c.queues, often(c.quota), c.children), &tally{}
 			drain(b, p, &tally{})
-			before, err := p.objects.OnTimer.Stats()
+			timer := p.hooks[Periods].programs[slices.Index(Periods.programs(), bpfProgOnTimer)]
+			before, err := timer.Stats()
 			lab.Check(b, err)
 			for b.Loop() {
 				time.Sleep(500 * time.Millisecond)
 				drain(b, p, seen)
 			}
-			after, err := p.objects.OnTimer.Stats()
+			after, err := timer.Stats()
 			lab.Check(b, err)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(after.Runtime-before.Runtime)/float64(seen.periods), "ns/period")

@@ -18,7 +18,9 @@ type Handler interface {
 	Period(Period)
 	Throttle(Throttle)
 	Wait(Wait)
-	Reclaim(Reclaim)
+	Memory(Memory)
+	OOM(OOM)
+	Spend(Spend)
 	Mkdir(Cgroup)
 	Rmdir(Cgroup)
 }
@@ -56,11 +58,20 @@ type Wait struct {
 	stall.Interval
 }
 
-// Reclaim says that within the interval, threads of a cgroup reclaimed memory for Spent.
-type Reclaim struct {
+// Memory says how long threads of a cgroup waited for memory within the interval. Without
+// MemoryStalls it has only reclaim and compaction, and any limit shows as MemoryMax.
+type Memory struct {
 	Cgroup uint64
+	// Holder is the cgroup above Cgroup that AncestorMemoryMax stands for, or 0.
+	Holder uint64
 	stall.Interval
-	Spent time.Duration
+	Held stall.ByCause
+}
+
+// OOM is a kill in a cgroup. Holder is as in Memory.
+type OOM struct {
+	Cgroup, Holder uint64
+	stall.OOM
 }
 
 // Cgroup is a cgroup that was made or removed.
@@ -70,8 +81,8 @@ type Cgroup struct {
 	Name       string
 }
 
-// Drain hands every waiting record to handler. It does not block, and allocates only for the
-// name of a cgroup. It returns how full the ring was, from 0 to 1.
+// Drain hands every waiting record to handler. It does not block, and allocates only for
+// names. It returns how full the ring was, from 0 to 1.
 func (p *Probe) Drain(handler Handler) (fill float64, err error) {
 	fill = float64(p.ring.AvailableBytes()) / float64(p.ring.BufferSize())
 	for {
@@ -81,14 +92,14 @@ func (p *Probe) Drain(handler Handler) (fill float64, err error) {
 			continue
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			return fill, p.reclaim.poll(handler)
+			return fill, errors.Join(p.memory.poll(handler), p.collectSpends(handler))
 		}
 		return fill, fmt.Errorf("read BPF records: %w", err)
 	}
 }
 
 // current views the record just read as a T, without copying it.
-func current[T bpfRecordKind | bpfPeriodRecord | bpfThrottleRecord | bpfWaitRecord | bpfReclaimRecord | bpfCgroupRecord](p *Probe) *T {
+func current[T bpfRecordKind | bpfPeriodRecord | bpfThrottleRecord | bpfWaitRecord | bpfMemoryRecord | bpfOomRecord | bpfCgroupRecord](p *Probe) *T {
 	return (*T)(unsafe.Pointer(unsafe.SliceData(p.record.RawSample)))
 }
 
@@ -113,13 +124,19 @@ func (p *Probe) dispatch(handler Handler) {
 	case bpfRecordKindRECORD_WAIT:
 		r := current[bpfWaitRecord](p)
 		handler.Wait(Wait{r.Cgroup, r.Holder, stall.Interval{Start: toTime(r.Start), End: toTime(r.Time)}})
-	case bpfRecordKindRECORD_RECLAIM:
-		p.reclaim.report(current[bpfReclaimRecord](p), handler)
+	case bpfRecordKindRECORD_MEMORY:
+		p.memory.report(current[bpfMemoryRecord](p), handler)
+	case bpfRecordKindRECORD_OOM:
+		r, page := current[bpfOomRecord](p), int64(os.Getpagesize())
+		handler.OOM(OOM{r.Cgroup, r.Holder, stall.OOM{
+			Instant: stall.Instant{Time: toTime(r.Time)}, Cause: causeOf(r.Cause), PID: int64(r.Pid), Process: text(r.Process[:]),
+			Usage: int64(r.Usage) * page, Limit: int64(r.Limit) * page,
+		}})
 	case bpfRecordKindRECORD_MKDIR:
 		handler.Mkdir(p.cgroup())
 	case bpfRecordKindRECORD_RMDIR:
 		removed := p.cgroup()
-		p.reclaim.forget(removed.ID, handler)
+		p.memory.forget(removed.ID, handler)
 		handler.Rmdir(removed)
 	}
 }

@@ -20,7 +20,8 @@ var (
 		"run outside any user namespace, let seccomp and SELinux allow bpf(), and on Linux 5.10 raise `ulimit -l`")
 )
 
-func checkRequirements() error {
+// CheckPrivileges returns ErrNoPrivileges if the process may not load the programs.
+func CheckPrivileges() error {
 	var sets [2]unix.CapUserData
 	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {
 		return fmt.Errorf("read capabilities: %w", err)
@@ -29,6 +30,11 @@ func checkRequirements() error {
 	if !has(unix.CAP_SYS_ADMIN) && (!has(unix.CAP_BPF) || !has(unix.CAP_PERFMON)) {
 		return ErrNoPrivileges
 	}
+	return nil
+}
+
+// CheckBTF returns ErrNoBTF if the programs cannot be fitted to this kernel.
+func CheckBTF() error {
 	if _, err := os.Stat(kernelBTF); err != nil {
 		return ErrNoBTF
 	}

@@ -19,8 +19,7 @@ const (
 	// DefaultMaxMillicores is the ceiling.
 	DefaultMaxMillicores = 4000
 
-	// Window is how much of the past is judged, and minEvidence how much of it there must be.
-	Window      = time.Minute
+	// minEvidence is how much of the window there must be.
 	minEvidence = 10 * time.Second
 	// StartUp is how long a container must have run, and be Ready, before it is judged.
 	StartUp = time.Minute

@@ -24,7 +24,7 @@ func bandwidth(millicores int64) stall.Bandwidth {
 
 // throttled is a case that calls for a raise: 30% stall at a third of the limit.
 func throttled(millicores int64) Case {
-	recent := &advice.Summary{Range: stall.Interval{End: stall.Time(Window)}, Long: 18 * time.Second, Charged: time.Duration(millicores) * 20 * time.Millisecond}
+	recent := &advice.Summary{Range: stall.Interval{End: stall.Time(advice.Window)}, Long: 18 * time.Second, Charged: time.Duration(millicores) * 20 * time.Millisecond}
 	recent.Held[stall.OwnLimit], recent.Limits.Own.CPU = recent.Long, bandwidth(millicores)
 	recent.Set(stall.CPUSomeAvg60, 3000)
 	pod := &kube.Pod{

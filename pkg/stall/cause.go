@@ -1,9 +1,12 @@
 package stall
 
+import "time"
+
 // Cause is what held a container during a Span.
 type Cause uint8
 
-// Where CPU limits overlap, the time goes to the first of them in this list.
+// Where CPU causes overlap, the time goes to the first of them in this list, and so it is
+// among memory causes. CPU and memory stall overlap each other.
 const (
 	// OwnLimit is the container's CPU limit.
 	OwnLimit Cause = iota
@@ -11,20 +14,57 @@ const (
 	AncestorLimit
 	// NestedLimit is the CPU limit of a cgroup that the workload made inside the container.
 	NestedLimit
-	// Reclaim is time spent freeing memory: a part of memory stall, and never all of it.
+	// MemoryMax is reclaim at the container's memory limit, or at one inside it.
+	MemoryMax
+	// AncestorMemoryMax is reclaim at the memory limit of its pod, or of another cgroup above it.
+	AncestorMemoryMax
+	// MemoryHigh is reclaim and penalty sleep over memory.high.
+	MemoryHigh
+	// NodeMemory is reclaim because the node is short of memory.
+	NodeMemory
+	// Compaction is moving pages to make a large one.
+	Compaction
+	// Refault is waiting for a page that was evicted lately, from a file or from swap.
+	Refault
+	// Reclaim is time spent freeing memory: a part of memory stall, and never added to it.
 	Reclaim
 	// Causes is the number of causes.
 	Causes
 	// CPUCauses is the number of causes that are CPU limits. They come first.
-	CPUCauses = Reclaim
+	CPUCauses = MemoryMax
 )
 
 // IsCPU says whether the cause is a CPU limit.
 func (c Cause) IsCPU() bool { return c < CPUCauses }
 
+// IsMemory says whether the cause is one of those that add up to memory stall.
+func (c Cause) IsMemory() bool { return !c.IsCPU() && c < Reclaim }
+
 // String returns the name used in metrics and JSON.
 func (c Cause) String() string {
-	return [Causes]string{"own-limit", "ancestor-limit", "nested-limit", "reclaim"}[c]
+	return [Causes]string{
+		"own-limit", "ancestor-limit", "nested-limit",
+		"memory-max", "ancestor-memory-max", "memory-high", "node-memory", "compaction", "refault", "reclaim",
+	}[c]
+}
+
+// ByCause holds a time for each cause.
+type ByCause [Causes]time.Duration
+
+// CPU returns the CPU stall, and the cause that has most of it.
+func (b *ByCause) CPU() (time.Duration, Cause) { return b.sum(OwnLimit, CPUCauses) }
+
+// Memory returns the memory stall, and the cause that has most of it.
+func (b *ByCause) Memory() (time.Duration, Cause) { return b.sum(CPUCauses, Reclaim) }
+
+func (b *ByCause) sum(from, to Cause) (total time.Duration, worst Cause) {
+	worst = from
+	for cause := from; cause < to; cause++ {
+		if total += b[cause]; b[cause] > b[worst] {
+			worst = cause
+		}
+	}
+	return total, worst
 }
 
 // Loss is a way in which data goes missing.

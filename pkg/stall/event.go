@@ -2,10 +2,11 @@ package stall
 
 import "time"
 
-// Event is a pointer to a Start, End, Period, Span, Sample, Limits, Resize, Gap or Anchor.
+// Event is a pointer to a Start, End, Anchor, Period, Span, CoarseSpan, Spenders, Sample,
+// Contention, Limits, OOM, Resize or Gap.
 //
 // The events of one entity come in the order of At, from Start to End, and none is revised.
-// Each Span lies within one Period, which follows it.
+// Each Span and Spenders belongs to the Period that follows it, and lies within it.
 type Event interface {
 	At() Time
 }
@@ -33,6 +34,9 @@ func (i Instant) At() Time { return i.Time }
 type Start struct {
 	Instant
 	Identity
+	// MemoryTraced says that memory stall comes in Spans. Otherwise it comes in CoarseSpans
+	// where there is PSI, and is unknown where there is not.
+	MemoryTraced bool
 }
 
 // End says that an entity's cgroup is gone, or that it goes on under another name.
@@ -66,6 +70,58 @@ type Span struct {
 	// Held is the whole length of a CPU span. A memory span merges many short sections,
 	// and Held is their total.
 	Held time.Duration
+	// Throttled is the part of a memory span's Held that was CPU stall too.
+	Throttled time.Duration
+}
+
+// CoarseSpan is the memory stall of a whole sample by PSI, where it cannot be traced.
+// Its Cause is the likeliest one.
+type CoarseSpan struct {
+	Span
+}
+
+// Spenders says who used the CPU in a period with a CPU stall, most first.
+type Spenders struct {
+	Interval
+	Threads []Spender
+}
+
+// Spender stands for the threads that have one name, in processes that have one name.
+// Both are Printable.
+type Spender struct {
+	Process, Thread string
+	// PID and TID are those of the busiest of them, as the node sees them.
+	PID, TID int64
+	Count    int64
+	Used     time.Duration
+}
+
+// Contention is a sample in which a container waited much for a CPU although no limit held it.
+type Contention struct {
+	Interval
+	Waited time.Duration
+	// Weight is its cpu.weight, and ParentWeight that of the cgroup above. Zero is unknown.
+	Weight, ParentWeight int64
+	// Neighbours are the busiest others in the interval. The first interval has none.
+	Neighbours []Neighbour
+}
+
+// Neighbour is another container, or any leaf cgroup.
+type Neighbour struct {
+	Name string
+	Used time.Duration
+}
+
+// OOM says that the kernel killed a process for want of memory.
+type OOM struct {
+	Instant
+	// Cause is MemoryMax, AncestorMemoryMax or NodeMemory.
+	Cause   Cause
+	PID     int64
+	Process string
+	// Usage and Limit are in bytes, of the cgroup whose limit was hit. If the node ran out,
+	// Usage is that of the victim's cgroup.
+	Usage, Limit int64
 }
 
 // Bandwidth is a CPU limit: Quota of CPU time in each Period. The zero value is no limit.
@@ -114,6 +170,8 @@ func tighter(a, b int64) int64 {
 type Limits struct {
 	Instant
 	Own Limit
+	// Burst is how much unused quota the container may save up.
+	Burst time.Duration
 	// Ancestors holds the lowest limits above the container, usually its pod's.
 	Ancestors Limit
 }

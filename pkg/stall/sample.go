@@ -14,6 +14,11 @@ const (
 	IOSome
 	IOFull
 	CPUUsage
+	// Refaults counts pages, of files and from swap, that were read back soon after their eviction.
+	Refaults
+	// MaxEvents and HighEvents count the times that the cgroup, or one in it, met that limit.
+	MaxEvents
+	HighEvents
 	// CPUSomeAvg60 is the kernel's average, in hundredths of a percent.
 	CPUSomeAvg60
 	// MemoryUsage is in bytes, with the page cache.
@@ -57,6 +62,25 @@ func (r *Readings) Duration(m Measure) (time.Duration, bool) {
 	return time.Duration(value) * time.Microsecond, known
 }
 
+// PressureTime is one PSI counter.
+type PressureTime struct {
+	Resource, Kind string
+	Lost           time.Duration
+}
+
+// Pressures returns the known PSI counters that mean something for a kind of entity.
+// A node's CPU pressure does not: one throttled pod turns it red.
+func (r *Readings) Pressures(of Kind) (known []PressureTime) {
+	for _, pressure := range Pressures() {
+		for i, measure := range [...]Measure{pressure.Some, pressure.Full} {
+			if lost, ok := r.Duration(measure); ok && (of != Node || pressure.Some != CPUSome) {
+				known = append(known, PressureTime{pressure.Resource, [...]string{"some", "full"}[i], lost})
+			}
+		}
+	}
+	return known
+}
+
 // Since returns how much each counter has grown since earlier, and the gauges as they are.
 func (r *Readings) Since(earlier *Readings) Readings {
 	growth := *r
@@ -87,4 +111,16 @@ func (r *Readings) Accumulate(later *Readings) {
 type Sample struct {
 	Interval
 	Readings
+	// Throttled says that a CPU limit held the container at some time in the interval.
+	Throttled bool
+}
+
+// Contended returns how long the container waited for a CPU with quota left. PSI counts
+// throttling too, in other units than a span, so a throttled sample says nothing of it.
+func (s *Sample) Contended() (time.Duration, bool) {
+	waited, known := s.Duration(CPUSome)
+	if !known || s.Throttled || s.Length() == 0 {
+		return 0, false
+	}
+	return min(waited, s.Length()), true
 }

@@ -31,8 +31,8 @@ func (t *Tracer) admit(n *node) {
 }
 
 // claim returns the container that n belongs to, and makes one if n should have one.
-// throttled says that a CPU limit is known to apply, whatever the files say by now.
-func (t *Tracer) claim(n *node, throttled bool, at stall.Time) *entity {
+// limited says that a limit is known to apply, whatever the files say by now.
+func (t *Tracer) claim(n *node, limited bool, at stall.Time) *entity {
 	if e := n.owner(); e != nil || !t.claimable(n) {
 		return e
 	}
@@ -41,7 +41,7 @@ func (t *Tracer) claim(n *node, throttled bool, at stall.Time) *entity {
 	}
 	n.lastClaim = t.now
 	t.readLimits(n, settleTime)
-	if !throttled && n.binding() == (stall.Limit{}) {
+	if !limited && n.binding() == (stall.Limit{}) {
 		return nil
 	}
 	var outermost *node

@@ -22,10 +22,11 @@ const (
 // entity is something that has events: a container, a pod or the node.
 type entity struct {
 	timeline
-	id    stall.ID
-	kind  stall.Kind
-	node  *node
-	state entityState
+	id       stall.ID
+	kind     stall.Kind
+	node     *node
+	state    entityState
+	identity stall.Identity
 	// containerID is set while a pod's container goes without its name.
 	containerID string
 
@@ -36,6 +37,10 @@ type entity struct {
 	readings stall.Readings
 	// stalled is when it last stalled in any way, and waited when its last CPU stall ended.
 	stalled, waited stall.Time
+	// memoryWork is what the kernel has reported since the last sample.
+	memoryWork stall.ByCause
+	// inspected is since when its threads have been accounted, or 0.
+	inspected stall.Time
 }
 
 // open makes n an entity from the given time on.
@@ -52,8 +57,8 @@ func (t *Tracer) open(n *node, kind stall.Kind, since stall.Time) *entity {
 }
 
 func (t *Tracer) start(e *entity, identity stall.Identity) {
-	e.state = started
-	t.Sink.Emit(e.id, &stall.Start{Instant: stall.Instant{Time: e.start}, Identity: identity})
+	e.state, e.identity = started, identity
+	t.Sink.Emit(e.id, &stall.Start{Instant: stall.Instant{Time: e.start}, Identity: identity, MemoryTraced: t.memoryTraced})
 }
 
 func (t *Tracer) end(e *entity, at stall.Time) {
@@ -70,7 +75,7 @@ func (e *entity) noteLimits(at stall.Time) {
 	if e.kind != stall.Container {
 		return
 	}
-	limits := stall.Limits{Instant: stall.Instant{Time: max(at, e.limits.Time, e.emitted)}, Own: e.node.limit, Ancestors: e.node.parent.binding()}
+	limits := stall.Limits{Instant: stall.Instant{Time: max(at, e.limits.Time, e.emitted)}, Own: e.node.limit, Burst: e.node.burst, Ancestors: e.node.parent.binding()}
 	e.limit, e.longestPeriod = stall.Bandwidth{}, max(e.longestPeriod, defaultPeriod)
 	for n := e.node; n != nil; n = n.parent {
 		if !e.limit.Limited() {
@@ -78,7 +83,7 @@ func (e *entity) noteLimits(at stall.Time) {
 		}
 		e.longestPeriod = max(e.longestPeriod, n.limit.CPU.Period)
 	}
-	if e.limits.Time == 0 || limits.Own != e.limits.Own || limits.Ancestors != e.limits.Ancestors {
+	if e.limits.Time == 0 || limits.Own != e.limits.Own || limits.Burst != e.limits.Burst || limits.Ancestors != e.limits.Ancestors {
 		e.limits = limits
 		e.addNote(&limits)
 	}

@@ -82,8 +82,11 @@ func (l *ledger) reconcile(firing probe.Period, throttle probe.Throttle) (missin
 	throttled := firing.Closed + throttle.Open
 	if l.known {
 		missing.periods = uint32(max(0, int32(firing.Count-l.count)))
-		lagging := max(1, l.released-throttle.CPUs)
-		if unseen := throttled - l.throttled - l.seen; unseen > time.Duration(lagging)*unthrottleLag {
+		lag := time.Duration(max(1, l.released-throttle.CPUs)) * unthrottleLag
+		if firing.Limit != l.limit && l.fired != 0 {
+			lag = 0 // writing a limit ends a throttle with no timer, however short
+		}
+		if unseen := throttled - l.throttled - l.seen; unseen > lag {
 			missing.stall = unseen.Truncate(time.Microsecond)
 		}
 	}

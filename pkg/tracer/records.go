@@ -36,7 +36,7 @@ func (r records) Period(firing probe.Period) {
 	if firing.Limit != n.limit.CPU && (firing.Time > n.limitRead || n.ledger.fired == 0) {
 		limit := n.limit
 		limit.CPU = firing.Limit
-		r.setLimit(n, limit, firing.Time)
+		r.setLimit(n, limit, n.burst, firing.Time)
 	}
 	period, missing := n.ledger.closePeriod(firing)
 	r.share(n, period)
@@ -82,6 +82,7 @@ func (r records) lose(holder *node, gap stall.Gap, count uint64) {
 func (e *entity) addGap(gap stall.Gap) {
 	if gap.Start = max(gap.Start, e.start); gap.End >= e.emitted {
 		e.addNote(&gap)
+		e.throttled.Add(gap.Interval) // for all we know
 	}
 }
 
@@ -108,15 +109,4 @@ func (r records) Wait(wait probe.Wait) {
 	}
 	e.addWait(cause, wait.Interval)
 	e.stalled, e.waited = wait.End, wait.End
-}
-
-func (r records) Reclaim(reclaim probe.Reclaim) {
-	n := r.nodes[reclaim.Cgroup]
-	if n == nil {
-		return
-	}
-	if e := r.claim(n, false, reclaim.End); e != nil {
-		e.addMemory(stall.Span{Interval: reclaim.Interval, Cause: stall.Reclaim, Held: reclaim.Spent})
-		e.stalled = reclaim.End
-	}
 }

@@ -8,41 +8,42 @@ import (
 
 // Reading PSI starts a new averaging interval for every reader, so it is not read faster than this.
 const (
-	stalledInterval = 2 * time.Second
-	quietInterval   = 10 * time.Second
-	// For this long after a stall, a container is sampled at stalledInterval.
+	// A round is every second chore. Samples of one round have the same times, and can be compared.
+	roundInterval = 2 * choreInterval
+	quietInterval = 10 * time.Second
+	// For this long after a stall, a container is sampled in every round.
 	stalledLately = time.Minute
 )
 
 // tendCgroups does all the reading of cgroup files that is due.
 func (t *Tracer) tendCgroups() {
 	t.claimIdle()
+	isRound := t.now.Sub(t.lastRound) >= roundInterval
+	if isRound {
+		t.lastRound = t.now
+		t.takeCensus()
+	}
 	for _, e := range t.entities {
-		if e.closed {
+		age := quietInterval - roundInterval/2
+		if t.lately(e.stalled) {
+			age = roundInterval / 4
+		}
+		if e.closed || (e.sampled != 0 && (!isRound || t.now.Sub(e.sampled) < age)) {
 			continue
 		}
-		interval := quietInterval
-		if e.stalled != 0 && t.now.Sub(e.stalled) < stalledLately {
-			interval = stalledInterval
+		if e.kind == stall.Container {
+			t.readLimits(e.node, age)
 		}
-		// Chores come about once in choreInterval, so round to the nearest.
-		if age := interval - choreInterval/2; e.sampled == 0 || t.now.Sub(e.sampled) >= age {
-			if e.kind == stall.Container {
-				t.readLimits(e.node, age)
-			}
-			t.sample(e)
-			t.review(e, t.now)
-			t.rename(e)
-		}
+		t.sample(e)
+		t.review(e, t.now)
+		t.rename(e)
 	}
 }
 
+func (t *Tracer) lately(at stall.Time) bool { return at != 0 && t.now.Sub(at) < stalledLately }
+
 func (t *Tracer) sample(e *entity) {
-	var readings stall.Readings
-	e.node.files.Pressure(&readings)
-	if e.kind == stall.Container {
-		e.node.files.Usage(&readings)
-	}
+	readings := t.read(e)
 	sample := &stall.Sample{Interval: stall.Interval{Start: e.sampled, End: max(t.now, e.start)}}
 	switch {
 	case e.sampled != 0:
@@ -53,13 +54,27 @@ func (t *Tracer) sample(e *entity) {
 	default:
 		sample.Start, sample.Readings = sample.End, readings.Since(&readings)
 	}
-	e.sampled = sample.End
-	if readings.Known == 0 {
-		return
-	}
-	e.readings = readings
+	e.sampled, e.readings = sample.End, readings
 	e.addNote(sample)
-	if memoryStall, _ := sample.Get(stall.MemorySome); memoryStall > 0 && e.kind == stall.Container {
-		e.stalled = t.now
+	if e.kind == stall.Container {
+		t.noteMemory(e, sample)
+		t.noteContention(e, sample)
 	}
+}
+
+// read keeps the last value of what it does not read again, or can no longer read.
+func (t *Tracer) read(e *entity) stall.Readings {
+	readings, files := e.readings, &e.node.files
+	files.Pressure(&readings)
+	if e.kind != stall.Container {
+		return readings
+	}
+	files.CPUUsage(&readings)
+	files.MemoryUsage(&readings)
+	// A refault waits for memory or for the disk. Without PSI, reclaim is the only sign.
+	grew := func(m stall.Measure) bool { return readings.Values[m] > e.readings.Values[m] }
+	if e.sampled == 0 || grew(stall.MemorySome) || grew(stall.IOSome) || e.memoryWork != (stall.ByCause{}) {
+		files.MemoryActivity(&readings)
+	}
+	return readings
 }

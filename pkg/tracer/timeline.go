@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/throttle-trace/throttle-trace/pkg/probe"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
@@ -20,7 +21,10 @@ type timeline struct {
 	periods []stall.Period
 	held    [stall.CPUCauses]stall.Set
 	memory  []stall.Span
+	spends  []probe.Spend
 	notes   []stall.Event // all other events
+	// throttled has the CPU stalls since the last sample, emitted or not.
+	throttled stall.Set
 
 	// limit and shared describe inferred periods.
 	limit  stall.Bandwidth
@@ -56,6 +60,7 @@ func (l *timeline) addPeriod(p stall.Period) {
 func (l *timeline) addWait(cause stall.Cause, wait stall.Interval) {
 	wait.Start = max(wait.Start, l.emitted)
 	l.held[cause].Add(wait)
+	l.throttled.Add(wait)
 	l.latest = max(l.latest, wait.End)
 }
 
@@ -103,11 +108,16 @@ func (l *timeline) flushUntil(final stall.Time, id stall.ID, sink stall.Sink) {
 		if !l.period.Inferred {
 			l.periods = l.periods[:copy(l.periods, l.periods[1:])]
 		}
+		stalled := false
 		if first < l.period.End {
 			l.cutSpans()
 			for i := range l.spans {
 				l.emit(&l.spans[i], id, sink)
+				stalled = stalled || l.spans[i].Cause.IsCPU()
 			}
+		}
+		if threads := l.cutSpenders(); stalled && len(threads) > 0 {
+			l.emit(&stall.Spenders{Interval: l.period.Interval, Threads: topSpenders(threads)}, id, sink)
 		}
 		l.emit(&l.period, id, sink)
 		l.periodEnd = l.period.End
@@ -187,10 +197,12 @@ func (l *timeline) cutMemory(bounds stall.Interval) {
 	for _, span := range l.memory {
 		if inside, share := span.Clip(bounds), span.Share(span.Held, bounds); share > 0 {
 			into := &merged[span.Cause]
+			throttled := into.Throttled + l.throttledPart(inside, share)
 			if into.Held > 0 {
 				inside = stall.Interval{Start: min(into.Start, inside.Start), End: max(into.End, inside.End)}
 			}
 			*into = stall.Span{Interval: inside, Cause: span.Cause, Held: min(into.Held+share, inside.Length())}
+			into.Throttled = min(throttled, into.Held)
 			span.Held -= share
 		}
 		if span.Start = max(span.Start, bounds.End); span.Held > 0 && span.Length() > 0 {
@@ -205,6 +217,26 @@ func (l *timeline) cutMemory(bounds stall.Interval) {
 	}
 }
 
+// throttledPart estimates how much of a memory stall, spread over an interval, was CPU stall too.
+func (l *timeline) throttledPart(within stall.Interval, held time.Duration) time.Duration {
+	return within.Share(held, stall.Interval{Start: within.Start, End: within.Start.Add(l.throttled.Overlap(within))})
+}
+
+// settle completes a note with the CPU stalls, which were not all known when it was made.
+// It returns false if the note no longer holds.
+func (l *timeline) settle(note stall.Event) bool {
+	switch e := note.(type) {
+	case *stall.Sample:
+		e.Throttled = l.throttled.Overlap(e.Interval) > 0
+		l.throttled.Remove(stall.Interval{End: e.Start})
+	case *stall.CoarseSpan:
+		e.Throttled = l.throttledPart(e.Interval, e.Held)
+	case *stall.Contention:
+		return l.throttled.Overlap(e.Interval) == 0
+	}
+	return true
+}
+
 func (l *timeline) emit(event stall.Event, id stall.ID, sink stall.Sink) {
 	l.emitNotes(event.At(), id, sink)
 	sink.Emit(id, event)
@@ -215,7 +247,9 @@ func (l *timeline) emitNotes(until stall.Time, id stall.ID, sink stall.Sink) {
 	for len(l.notes) > 0 && l.notes[0].At() <= until {
 		note := l.notes[0]
 		l.notes = slices.Delete(l.notes, 0, 1)
-		sink.Emit(id, note)
-		l.emitted = max(l.emitted, note.At())
+		if l.settle(note) {
+			sink.Emit(id, note)
+			l.emitted = max(l.emitted, note.At())
+		}
 	}
 }

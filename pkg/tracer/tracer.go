@@ -30,6 +30,8 @@ type Source interface {
 	Drain(probe.Handler) (fill float64, err error)
 	Calibrate() error
 	Losses() (stall.LossCounts, error)
+	Inspect(containers map[uint64]uint64) error
+	Missing(probe.Feature) error
 }
 
 // Names is the container runtime, as *container.Directory gives it.
@@ -46,7 +48,7 @@ type Options struct {
 	Sink   stall.Sink
 	// Names may be nil if Only is set.
 	Names Names
-	// Only, if set, is the path of the one cgroup to trace, as a container.
+	// Only, if set, is the path of the one cgroup to trace, as a container. Its threads are accounted.
 	Only string
 }
 
@@ -57,7 +59,7 @@ type Status struct {
 	Losses  stall.LossCounts
 }
 
-// Tracer emits the events of a node. All but Status and Resized is for one goroutine.
+// Tracer emits the events of a node. Its methods are for one goroutine, unless they say otherwise.
 type Tracer struct {
 	Options
 	nodes    map[uint64]*node
@@ -65,15 +67,21 @@ type Tracer struct {
 	entities []*entity
 	lastID   stall.ID
 
+	memoryTraced bool
+	census       census
+	inspected    []*entity
+
 	now          stall.Time
 	anchor       stall.Anchor
 	lastChores   stall.Time
+	lastRound    stall.Time
 	kernelLosses stall.LossCounts
 	ownLosses    stall.LossCounts
 
-	mu      sync.Mutex
-	status  Status
-	resizes map[stall.ID]stall.Resize
+	mu          sync.Mutex
+	status      Status
+	resizes     map[stall.ID]stall.Resize
+	inspections []*stall.Filter
 }
 
 // New scans the cgroup tree. Events start with Run.
@@ -85,13 +93,14 @@ func newAt(options Options, anchor stall.Anchor) (*Tracer, error) {
 	t := &Tracer{
 		Options: options, nodes: map[uint64]*node{}, resizes: map[stall.ID]stall.Resize{},
 		now: anchor.Mono, anchor: anchor, status: Status{Drained: anchor.Mono},
+		memoryTraced: options.Source.Missing(probe.MemoryStalls) == nil,
 	}
 	if err := t.scan(); err != nil {
 		return nil, err
 	}
 	t.machine.addNote(&anchor)
 	t.tendCgroups()
-	return t, nil
+	return t, t.inspect()
 }
 
 // Run traces until ctx ends, and then ends every entity.
@@ -129,7 +138,7 @@ func (t *Tracer) step(now stall.Anchor) (fill float64, err error) {
 	}
 	t.exchange()
 	t.flush()
-	return fill, nil
+	return fill, t.inspect()
 }
 
 func (t *Tracer) chores(now stall.Anchor) error {

@@ -58,6 +58,8 @@ func (s *scripted) Drain(handler probe.Handler) (float64, error) {
 	return 0, nil
 }
 
+func (s *scripted) Inspect(map[uint64]uint64) error   { return nil }
+func (s *scripted) Missing(probe.Feature) error       { return nil }
 func (s *scripted) Calibrate() error                  { return nil }
 func (s *scripted) Losses() (stall.LossCounts, error) { return s.losses, nil }
 func (s *scripted) Expected() bool                    { return s.names != nil }

@@ -31,6 +31,7 @@ type node struct {
 	lastClaim, vacated stall.Time
 
 	limit     stall.Limit
+	burst     time.Duration
 	limitRead stall.Time
 	ledger    ledger
 }
@@ -134,7 +135,11 @@ func (t *Tracer) readLimits(n *node, maxAge time.Duration) {
 			continue
 		}
 		if limit, exists := n.files.Limit(); exists {
-			t.setLimit(n, limit, t.now)
+			var burst time.Duration
+			if limit.CPU.Limited() && n.role != container.Pod {
+				burst = n.files.Burst()
+			}
+			t.setLimit(n, limit, burst, t.now)
 		}
 		n.limitRead = t.now
 		n.releaseFiles()
@@ -148,11 +153,11 @@ func (n *node) releaseFiles() {
 	}
 }
 
-func (t *Tracer) setLimit(n *node, limit stall.Limit, at stall.Time) {
-	if limit == n.limit {
+func (t *Tracer) setLimit(n *node, limit stall.Limit, burst time.Duration, at stall.Time) {
+	if limit == n.limit && burst == n.burst {
 		return
 	}
-	n.limit = limit
+	n.limit, n.burst = limit, burst
 	n.visit(func(below *node) {
 		if below.entity != nil {
 			below.entity.noteLimits(at)

@@ -3,6 +3,7 @@ package view
 import (
 	"bufio"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,18 +12,18 @@ import (
 
 // The name comes last, so that lines align however long it is.
 const (
-	periodColumns = "%-20s  %8s  %16s  %-14s"
-	detailWidth   = 20 + 2 + 8 + 2 + 16 + 2 + 14
+	periodColumns = "%-20s  %8s  %16s  %-16s"
+	detailWidth   = 20 + 2 + 8 + 2 + 16 + 2 + 16
 )
 
 type textPrinter struct {
 	out     *bufio.Writer
-	unnamed bool
+	options StreamOptions
 	headed  bool
 }
 
 func (p *textPrinter) row(when, detail, name string) {
-	if p.unnamed {
+	if p.options.Unnamed {
 		name = ""
 	}
 	_, _ = fmt.Fprintln(p.out, strings.TrimRight(fmt.Sprintf("%-12s  %-*s  %s", when, detailWidth, detail, name), " "))
@@ -36,46 +37,94 @@ func (p *textPrinter) print(l line, at stall.Time, detail string) {
 	}
 	name := l.Name.String()
 	if l.Kind == stall.Node {
-		name = "(any)"
+		name = "(node)"
 	}
 	p.row(l.anchor.WallTime(at).Format("15:04:05.000"), detail, name)
 }
 
+func (p *textPrinter) stallLine(l line, at stall.Time, picture string, lost time.Duration, use, cause string) {
+	decimals := 1
+	if lost >= time.Second {
+		decimals = 0
+	}
+	p.print(l, at, fmt.Sprintf(periodColumns, picture, fmt.Sprintf("%.*f ms", decimals, milliseconds(lost)), use, cause))
+}
+
+// period gives CPU and memory stall a line each: they overlap, and must not be added.
 func (p *textPrinter) period(l line, period *stall.Period) {
-	held, cpuStall := l.held()
 	use := "no limit"
 	if period.Quota > 0 {
 		use = fmt.Sprintf("%.1f / %.1f ms", milliseconds(period.Used), milliseconds(period.Quota))
 	}
-	lost, cause := cpuStall, ""
-	if cpuStall > 0 {
-		worst := stall.OwnLimit
-		for other := range stall.CPUCauses {
-			if held[other] > held[worst] {
-				worst = other
-			}
-		}
-		cause = causeName(worst, l.Pod != "")
+	show := func(lost time.Duration, cause string, counts func(stall.Cause) bool) {
+		spans := slices.DeleteFunc(slices.Clone(l.spans), func(span stall.Span) bool { return !counts(span.Cause) })
+		p.stallLine(l, period.End, bar(period, spans), lost, use, cause)
 	}
-	// Reclaim burns quota, so it overlaps CPU stall and is not added to it.
-	if reclaim := held[stall.Reclaim]; reclaim > 0 && cpuStall > 0 {
-		cause += fmt.Sprintf(", reclaim %.1f ms", milliseconds(reclaim))
-	} else if reclaim > 0 {
-		lost, cause = reclaim, "reclaim"
+	held := l.held()
+	if lost, cause := held.CPU(); lost > 0 {
+		show(lost, causeName(cause, l.Pod != ""), stall.Cause.IsCPU)
+	} else if p.options.All {
+		show(0, "", stall.Cause.IsCPU)
 	}
-	p.print(l, period.End, fmt.Sprintf(periodColumns, bar(period, l.spans), fmt.Sprintf("%.1f ms", milliseconds(lost)), use, cause))
+	if p.options.Threads && len(l.spenders) > 0 {
+		p.row("", "  spent by "+spenderList(l.spenders, 0), "")
+	}
+	if lost, cause := held.Memory(); p.worthALine(lost) {
+		show(lost, causeName(cause, l.Pod != ""), stall.Cause.IsMemory)
+	} else if !l.memoryTraced && p.worthALine(held[stall.Reclaim]) {
+		show(held[stall.Reclaim], "reclaim", func(cause stall.Cause) bool { return cause == stall.Reclaim })
+	}
 }
 
-func causeName(cause stall.Cause, inPod bool) string {
-	if cause == stall.AncestorLimit && inPod {
-		return "pod limit"
-	}
-	return strings.ReplaceAll(cause.String(), "-", " ")
+// worthALine leaves out the moments of reclaim that any full page cache costs.
+func (p *textPrinter) worthALine(memoryStall time.Duration) bool {
+	return memoryStall >= time.Millisecond || (memoryStall > 0 && p.options.All)
 }
 
-func (p *textPrinter) memoryStall(l line, within stall.Interval, lost time.Duration) {
-	p.print(l, within.End, fmt.Sprintf(periodColumns,
-		"in the last "+span(within.Length()), fmt.Sprintf("%.1f ms", milliseconds(lost)), "", "memory (PSI)"))
+func (p *textPrinter) coarseSpan(l line, coarse *stall.CoarseSpan) {
+	if p.worthALine(coarse.Held) {
+		p.stallLine(l, coarse.End, "in the last "+span(coarse.Length()), coarse.Held, "by PSI, coarse", causeName(coarse.Cause, l.Pod != ""))
+	}
+}
+
+func (p *textPrinter) pressure(l line, sample *stall.Sample) {
+	var parts []string
+	title, memory, disk := "pressure", stall.MemorySome, stall.IOSome
+	if l.Kind == stall.Node {
+		title, memory, disk = "full pressure", stall.MemoryFull, stall.IOFull
+	} else if thrashing(sample) {
+		title = "thrashing"
+	}
+	if _, known := sample.Get(memory); known {
+		parts = append(parts, "memory "+percent(shareOf(sample, memory)), "I/O "+percent(shareOf(sample, disk)))
+	}
+	if refaults, known := sample.Get(stall.Refaults); known {
+		parts = append(parts, fmt.Sprintf("%.0f refaults/s", float64(refaults)/sample.Length().Seconds()))
+	}
+	if len(parts) > 0 {
+		p.print(l, sample.End, title+": "+strings.Join(parts, ", "))
+	}
+}
+
+func (p *textPrinter) contention(l line, c *stall.Contention) {
+	p.stallLine(l, c.End, "in the last "+span(c.Length()), c.Waited, "quota left", "contention")
+	var facts []string
+	if c.Weight > 0 {
+		facts = append(facts, fmt.Sprint("weight ", c.Weight))
+	}
+	if c.ParentWeight > 0 {
+		facts = append(facts, fmt.Sprint(ancestorName(l.Pod != ""), " weight ", c.ParentWeight))
+	}
+	for _, other := range c.Neighbours {
+		facts = append(facts, fmt.Sprint(other.Name, " used ", cpuQuantity(millicores(float64(other.Used)/float64(c.Length())))))
+	}
+	if len(facts) > 0 {
+		p.row("", "  "+strings.Join(facts, ", "), "")
+	}
+}
+
+func (p *textPrinter) oom(l line, kill *stall.OOM) {
+	p.print(l, kill.Time, "OOM kill: "+describeKill(kill, l.Pod != ""))
 }
 
 func (p *textPrinter) limits(l line, now *stall.Limits) {
@@ -94,11 +143,10 @@ func (p *textPrinter) limits(l line, now *stall.Limits) {
 		note("memory.high", memoryLimit(from.MemoryHigh), memoryLimit(to.MemoryHigh))
 	}
 	describe("", l.limits.Own, now.Own)
-	if l.Pod != "" {
-		describe("pod ", l.limits.Ancestors, now.Ancestors)
-	} else {
-		describe("ancestor ", l.limits.Ancestors, now.Ancestors)
+	if l.limits.Burst != now.Burst {
+		changes = append(changes, fmt.Sprintf("burst %s -> %s", span(l.limits.Burst), span(now.Burst)))
 	}
+	describe(ancestorName(l.Pod != "")+" ", l.limits.Ancestors, now.Ancestors)
 	if len(changes) > 0 {
 		p.print(l, now.Time, strings.Join(changes, ", "))
 	}

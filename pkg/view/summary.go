@@ -26,19 +26,33 @@ type Report struct {
 	CPUThrottledSeconds *float64 `json:"cpu_throttled_seconds,omitempty"`
 	MemoryStallSeconds  *float64 `json:"memory_stall_seconds,omitempty"`
 	ReclaimSeconds      float64  `json:"reclaim_seconds"`
-	Gaps                int      `json:"gaps"`
+	MemorySource        string   `json:"source,omitempty"`
+	// ContentionRatio is the share of the unthrottled samples spent waiting for a CPU.
+	ContentionRatio *float64      `json:"contention_ratio,omitempty"`
+	Thrashing       bool          `json:"thrashing,omitempty"`
+	OOMKills        int           `json:"oom_kills"`
+	Spenders        []LineSpender `json:"spenders,omitempty"`
+	Gaps            int           `json:"gaps"`
 }
 
 // WriteSummary reports on a command that has run.
 func WriteSummary(w io.Writer, format Format, s *advice.Summary) error {
 	if format == JSON {
-		return json.NewEncoder(w).Encode(Report{
+		report := Report{
 			Event: "summary", Name: s.Name, LimitFields: limitFields(s.Limits.Own),
 			WallSeconds: s.Wall().Seconds(), CPUStallSeconds: s.CPUStall().Seconds(), StallRatio: s.StallRatio(),
 			LongestStallSeconds: s.Longest.Seconds(), Stalls: s.Stalls, Periods: s.Periods, StalledPeriods: s.StalledPeriods,
 			CPUUsedSeconds: seconds(s.CPUUsed()), CPUThrottledSeconds: seconds(s.Throttled, s.Limits.Binding().CPU.Limited()),
 			MemoryStallSeconds: seconds(s.MemoryStall()), ReclaimSeconds: s.Held[stall.Reclaim].Seconds(), Gaps: s.Gaps,
-		})
+			Thrashing: advice.Thrashing(&s.Readings, s.Wall(), advice.DefaultBudget), OOMKills: s.OOMKills, Spenders: lineSpenders(s.Spenders()),
+		}
+		if report.MemoryStallSeconds != nil {
+			report.MemorySource = stall.MemorySource(s.MemoryTraced)
+		}
+		if s.Unthrottled > 0 {
+			report.ContentionRatio = new(float64(s.Contended) / float64(s.Unthrottled))
+		}
+		return json.NewEncoder(w).Encode(report)
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "\n%s\n\n", headline(s))
@@ -81,11 +95,30 @@ func evidence(s *advice.Summary) (rows [][2]string) {
 	if s.Stalls > 0 {
 		add("CPU stalls", fmt.Sprintf("%d, the longest %s", s.Stalls, span(s.Longest)))
 	}
-	if lost, known := s.MemoryStall(); known && (lost > 0 || limits.MemoryMax > 0) {
-		add("Memory stall", fmt.Sprintf("%s (%s) by PSI; memory limit %s", span(lost), percent(s.OfWall(lost)), memoryLimit(limits.MemoryMax)))
+	if s.Spent > 0 {
+		add("Spent by", spenderList(s.Spenders(), s.Spent))
+	}
+	if share := float64(s.Contended) / float64(s.Unthrottled); share > advice.DefaultBudget {
+		add("Contention", fmt.Sprintf("waited for a CPU for %s of the %s that no limit held it", percent(share), span(s.Unthrottled)))
+	}
+	if lost, known := s.MemoryStall(); lost > 0 {
+		_, cause := s.Held.Memory()
+		value := fmt.Sprintf("%s (%s), mostly %s", span(lost), percent(s.OfWall(lost)), causeName(cause, false))
+		if !s.MemoryTraced {
+			value += " (by PSI, coarse)"
+		}
+		add("Memory stall", value)
+	} else if known && limits.MemoryMax > 0 {
+		add("Memory stall", "none under "+memoryLimit(limits.MemoryMax))
 	}
 	if reclaim := s.Held[stall.Reclaim]; reclaim > 0 {
 		add("Reclaim time", fmt.Sprintf("%s (%s) spent freeing memory", span(reclaim), percent(s.OfWall(reclaim))))
+	}
+	if advice.Thrashing(&s.Readings, s.Wall(), advice.DefaultBudget) {
+		add("Thrashing", fmt.Sprintf("read back %d pages soon after they were evicted", s.Values[stall.Refaults]))
+	}
+	if s.LastOOM != nil {
+		add("OOM kills", fmt.Sprintf("%d; the last: %s", s.OOMKills, describeKill(s.LastOOM, false)))
 	}
 	if s.Gaps > 0 {
 		add("Missed", fmt.Sprintf("%s of stall or more; gaps in the data: %d", span(s.Unseen), s.Gaps))

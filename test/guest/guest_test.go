@@ -4,6 +4,7 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 var (
 	kernels = flag.String("kernels", "6.12", "Debian kernel series, with spaces between")
+	lesser  = flag.String("lesser", "", "series to run with PSI off, and with cgroup v1 where they have it")
 	only    = flag.String("only", "", "a pattern for the tests to run inside the guests")
 )
 
@@ -23,14 +25,25 @@ func TestKernels(t *testing.T) {
 	programs := lab.PublicDir(t)
 	lab.Build(t, programs, "./cmd/throttle-trace", "./test/job")
 	lab.BuildTest(t, programs+"/kernel.test", "./test/kernel")
-	script := fmt.Sprintf("cd %s; ./kernel.test -test.v -test.timeout=15m -test.run=%q -programs=%[1]s", programs, *only)
-
-	series := strings.Fields(*kernels)
-	for _, kernel := range series {
-		t.Run(kernel, func(t *testing.T) { runIn(t, lab.Machine{Kernel: kernel}, script) })
+	lab.BuildTest(t, programs+"/probe.test", "./pkg/probe")
+	lab.Need(t, "default-jdk-headless")
+	lab.Run(t, "javac", "--release", "11", "-d", programs, "testdata/Churn.java")
+	script := func(run, skip string) string {
+		return fmt.Sprintf("cd %s; ./kernel.test -test.v -test.timeout=15m -test.run='%s' -test.skip='%s' -programs=%[1]s", programs, cmp.Or(*only, run), skip)
 	}
-	// The nodes that still have cgroup v1 have old kernels.
-	t.Run(series[0]+"-v1", func(t *testing.T) { runIn(t, lab.Machine{Kernel: series[0], CgroupV1: true}, script) })
+	for kernel := range strings.FieldsSeq(*kernels) {
+		t.Run(kernel, func(t *testing.T) {
+			runIn(t, lab.Machine{Kernel: kernel}, script("", "OnHardware|OnLesserNode")+"; ./probe.test -test.v -test.run=CutWalk")
+		})
+	}
+	const withoutPSI = "OnLesserNode|Doctor|LimitOnThePodAlone|ExecProbe|RunActs"
+	for kernel := range strings.FieldsSeq(*lesser) {
+		t.Run(kernel+"-psi-off", func(t *testing.T) { runIn(t, lab.Machine{Kernel: kernel, NoPSI: true}, script(withoutPSI, "")) })
+		// Debian's later kernels have no memory controller on v1.
+		if kernel == "5.10" || kernel == "6.1" {
+			t.Run(kernel+"-cgroup-v1", func(t *testing.T) { runIn(t, lab.Machine{Kernel: kernel, CgroupV1: true}, script(withoutPSI, "")) })
+		}
+	}
 }
 
 func runIn(t *testing.T, machine lab.Machine, script string) {

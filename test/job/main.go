@@ -4,14 +4,16 @@ package main
 import (
 	"encoding/json"
 	"flag"
-	"io"
 	"log"
 	"os"
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/throttle-trace/throttle-trace/pkg/workload"
 )
@@ -21,17 +23,20 @@ func init() { runtime.LockOSThread() }
 
 func main() {
 	var job workload.Job
-	flag.IntVar(&job.Threads, "threads", 1, "threads that work")
+	flag.IntVar(&job.Threads, "threads", 1, "threads that work, each on a CPU of its own if there are several")
 	flag.DurationVar(&job.Work, "work", 0, "CPU time of a burst")
 	flag.DurationVar(&job.Every, "every", 0, "time between bursts")
 	flag.DurationVar(&job.Duration, "for", 24*time.Hour, "time to run")
-	reread := flag.String("reread", "", "a file to read again and again")
 	join := flag.String("join", "", "a cgroup file that each working thread adds itself to")
+	name := flag.String("name", "", "a name for the process")
+	memory := flag.String("memory", "", "instead of working: read, read-once, map, grow, hold or fragment")
+	file := flag.String("file", "", "the file for that")
+	mebibytes := flag.Int("mib", 0, "the size for that, where there is no file")
 	flag.Parse()
-	if *join != "" {
-		job.Enter = func() { check(os.WriteFile(*join, []byte("0"), 0)) }
-	}
 	debug.SetGCPercent(-1)
+	if *name != "" {
+		check(os.WriteFile("/proc/self/comm", []byte(*name), 0))
+	}
 
 	// The first process of a container gets only the signals that it asks for.
 	stop := make(chan os.Signal, 1)
@@ -41,32 +46,32 @@ func main() {
 		os.Exit(0)
 	}()
 
+	var started atomic.Int32
+	job.Enter = func() {
+		if *join != "" {
+			check(os.WriteFile(*join, []byte("0"), 0))
+		}
+		// Threads that share a CPU pause for each other, which is no stall.
+		if job.Threads > 1 {
+			var cpus unix.CPUSet
+			cpus.Set(int(started.Add(1)) - 1)
+			check(unix.SchedSetaffinity(0, &cpus))
+		}
+	}
 	switch {
 	case job.Work > 0:
-		check(json.NewEncoder(os.Stdout).Encode(job.Run()))
-	case *reread != "":
-		readAgainAndAgain(*reread, job.Duration)
+		report(job.Run())
+	case *memory != "":
+		useMemory(*memory, *file, *mebibytes<<20, time.Now().Add(job.Duration))
 	default:
 		time.Sleep(job.Duration)
 	}
 }
 
+func report(result workload.Result) { check(json.NewEncoder(os.Stdout).Encode(result)) }
+
 func check(err error) {
 	if err != nil {
 		log.Fatal(err)
-	}
-}
-
-func readAgainAndAgain(path string, duration time.Duration) {
-	file, err := os.Open(path)
-	check(err)
-	buffer := make([]byte, 1<<20)
-	for end, offset := time.Now().Add(duration), int64(0); time.Now().Before(end); {
-		n, err := file.ReadAt(buffer, offset)
-		if offset += int64(n); err == io.EOF {
-			offset = 0
-		} else {
-			check(err)
-		}
 	}
 }

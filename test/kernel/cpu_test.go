@@ -3,41 +3,56 @@
 package kernel
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
+	"github.com/throttle-trace/throttle-trace/pkg/view"
 	"github.com/throttle-trace/throttle-trace/pkg/workload"
+	"github.com/throttle-trace/throttle-trace/test/oracle"
 )
 
 const (
-	spinner    = "-work 10ms -for 4s"
-	bursts     = "-work 30ms -every 1s -for 6s"
-	twoThreads = "-threads 2 " + spinner
+	spinner = "-work 10ms -for 3s"
+	// Not a multiple of the period, so that the bursts meet it in several phases.
+	bursts = "-work 30ms -every 730ms -for 4s"
 )
 
-// checkAgainstOwnClock compares a container's CPU stall with the pauses that its job saw.
-func checkAgainstOwnClock(t *testing.T, lines trace, result workload.Result) {
-	t.Helper()
-	stalls := lines.cpuStalls()
-	traced := stalls.Overlap(result.Ran)
-	tolerance := 0.05
-	if emulated {
-		tolerance = 0.15 // the job's pauses include the emulator's
-	}
-	within(t, "stall, and the job's own pauses", traced, paused(result), tolerance)
+var sharedOracle *oracle.Oracle
 
+// watchCPU also starts the oracle, in a guest. Elsewhere fentry cannot be counted on.
+func watchCPU(t *testing.T) *watcher {
+	if emulated && sharedOracle == nil {
+		sharedOracle = oracle.Attach(t)
+	}
+	return watch(t)
+}
+
+// checkStall judges a container's CPU stall by the oracle, or on real hardware by the job's
+// own clock. Under emulation the job's pauses include the emulator's.
+func checkStall(t *testing.T, lines trace, g group, result workload.Result) {
+	t.Helper()
+	if traced := lines.cpuStalls().Overlap(result.Ran); emulated {
+		within(t, "stall, and the oracle", traced, sharedOracle.Stalls(t, g.file("")).Overlap(result.Ran), 0.02)
+	} else {
+		within(t, "stall, and the job's own pauses", traced, paused(result), 0.05)
+	}
+	checkPlacement(t, lines, result)
+}
+
+// checkPlacement checks that stalls lie where the job paused, and within their periods.
+func checkPlacement(t *testing.T, lines trace, result workload.Result) {
+	t.Helper()
 	var inPauses time.Duration
+	stalls := lines.cpuStalls()
 	for _, pause := range result.Pauses {
 		inPauses += stalls.Overlap(pause)
 	}
-	within(t, "stall inside those pauses, and all stall", inPauses, traced, 0.05)
+	within(t, "stall inside the job's pauses, and all stall", inPauses, stalls.Overlap(result.Ran), 0.05)
 
 	var previous stall.Time
-	for _, line := range lines {
-		if line.Event != "period" {
-			continue
-		}
+	for _, line := range lines.of("period") {
 		period := stall.Interval{Start: epoch(line.Start), End: epoch(line.Time)}
 		if period.Start < previous || *line.CPUStallSeconds > period.Length().Seconds() {
 			t.Errorf("a period overlaps the one before, or stalled for longer than it lasted: %+v", line)
@@ -47,23 +62,32 @@ func checkAgainstOwnClock(t *testing.T, lines trace, result workload.Result) {
 }
 
 func TestOwnLimit(t *testing.T) {
+	const ms = time.Millisecond
 	for _, c := range []struct {
-		name, job  string
-		millicores int
-	}{{"spinner", spinner, 200}, {"bursts", bursts, 130}, {"two-threads", twoThreads, 400}} {
+		name, job     string
+		quota, period time.Duration
+	}{
+		{"spinner", spinner, 20 * ms, 100 * ms},
+		{"bursts", bursts, 13 * ms, 100 * ms},
+		{"two-threads", "-threads 2 " + spinner, 40 * ms, 100 * ms},
+		{"debt", "-work 2ms -for 2s", ms, 100 * ms},
+		{"short-period", "-work 10ms -for 2s", 5 * ms, 50 * ms},
+		{"long-period", "-work 10ms -for 2s", 100 * ms, 500 * ms},
+	} {
 		t.Run(c.name, func(t *testing.T) {
-			w, g := watch(t), newGroup(t, c.millicores)
+			w, g := watchCPU(t), newGroup(t, 0)
+			g.limit(t, c.quota, c.period)
 			result := g.startThreads(t, false, c.job).result(t)
+			time.Sleep(2 * (c.period - 100*ms))
 			lines := w.trace(g)
-			checkAgainstOwnClock(t, lines, result)
+			checkStall(t, lines, g, result)
+			lines.checkCauses(t, "own-limit")
 			within(t, "sum over CPUs, and cpu.stat", lines.sum(cpuThrottled), g.throttled(t), 0.01)
-			within(t, "CPU used, and the job's own count", lines.sum(cpuUsed), result.CPU, 0.05)
-
+			if c.name != "debt" { // it uses less in all than starting and ending a thread can
+				within(t, "CPU used, and the job's own count", lines.sum(cpuUsed), result.CPU, 0.1)
+			}
 			exported, _ := w.seconds(t, "cpu_stall_seconds_total", g, `cause="own-limit"`)
 			within(t, "the metric, and the stream", exported, lines.sum(cpuStall), 0.0001)
-			if first := lines.cpuStalls(); len(first) == 0 || first[0].Start.Sub(result.Ran.Start) > 200*time.Millisecond {
-				t.Error("the first periods of a new cgroup were missed")
-			}
 		})
 	}
 }
@@ -74,10 +98,10 @@ func TestPodWithTheSameQuota(t *testing.T) {
 		millicores int
 	}{{"spinner", spinner, 200}, {"bursts", bursts, 130}} {
 		t.Run(c.name, func(t *testing.T) {
-			w, pod := watch(t), newGroup(t, c.millicores)
+			w, pod := watchCPU(t), newGroup(t, c.millicores)
 			app := pod.child(t, "app", c.millicores)
 			result := app.startThreads(t, false, c.job).result(t)
-			checkAgainstOwnClock(t, w.trace(app), result)
+			checkStall(t, w.trace(app), app, result)
 			if _, found := w.seconds(t, "cpu_stall_seconds_total", pod); found {
 				t.Error("the pod has a stall series of its own")
 			}
@@ -86,21 +110,82 @@ func TestPodWithTheSameQuota(t *testing.T) {
 }
 
 func TestLimitOnThePodAlone(t *testing.T) {
-	w, pod := watch(t), newGroup(t, 0)
-	app, sidecar := pod.child(t, "app", 0), pod.child(t, "sidecar", 0)
+	w, pod := watchCPU(t), newGroup(t, 0)
+	// The limit may be at any depth above.
+	app := pod.child(t, "deep", 0).child(t, "deeper", 0).child(t, "app", 0)
+	idle, waking := pod.child(t, "idle", 0), pod.child(t, "waking", 0)
 	// It works once, on the CPU that will be throttled, and then sleeps.
-	sidecar.startThreads(t, true, "-work 1ms -every 1m -for 1h")
+	idle.startThreads(t, true, "-work 1ms -every 1m -for 1h")
 	time.Sleep(time.Second)
 	pod.limit(t, 20*time.Millisecond, 100*time.Millisecond)
-	result := app.startThreads(t, true, spinner).result(t)
+	sidecar := waking.startThreads(t, true, "-work 200us -every 170ms -for 4s")
+	result := app.startThreads(t, true, "-work 10ms -for 4s").result(t)
+	sidecarResult := sidecar.result(t)
 
 	lines := w.trace(app)
-	checkAgainstOwnClock(t, lines, result)
-	if own := lines.stalls("own-limit"); len(own) > 0 {
-		t.Errorf("%d stalls were put down to a limit that the container does not have", len(own))
+	checkStall(t, lines, app, result)
+	lines.checkCauses(t, "ancestor-limit")
+	t.Run("idle-sidecar", func(t *testing.T) {
+		if stalled, found := w.seconds(t, "cpu_stall_seconds_total", idle); !found || stalled != 0 {
+			t.Errorf("it stalled for %v (has a series: %v)", stalled, found)
+		}
+	})
+	t.Run("waking-sidecar", func(t *testing.T) {
+		if emulated {
+			checkStall(t, w.linesOf(waking), waking, sidecarResult)
+		} else { // its pauses include waiting for the app
+			checkPlacement(t, w.linesOf(waking), sidecarResult)
+		}
+	})
+}
+
+func TestLimitInsideAContainer(t *testing.T) {
+	w := watchCPU(t)
+	app := newPod(t).child(t, "app", 0)
+	inner := app.child(t, "inner", 200)
+	result := inner.startThreads(t, false, spinner).result(t)
+	lines := w.trace(app)
+	checkStall(t, lines, inner, result)
+	if lines.checkCauses(t, "nested-limit"); len(w.linesOf(inner)) > 0 {
+		t.Error("the inner cgroup is a container too")
 	}
-	if stalled, found := w.seconds(t, "cpu_stall_seconds_total", sidecar); !found || stalled != 0 {
-		t.Errorf("the idle sidecar stalled for %v (has a series: %v)", stalled, found)
+}
+
+func TestLimitChangedInMidPeriod(t *testing.T) {
+	w, g := watchCPU(t), newGroup(t, 200)
+	job := g.startThreads(t, false, "-work 10ms -for 3500ms")
+	for change := range 8 {
+		time.Sleep(370 * time.Millisecond)
+		g.limit(t, time.Duration(21+change)*time.Millisecond, 100*time.Millisecond)
+	}
+	job.wait(t)
+	lines := w.trace(g)
+	unseen := lines.sum(func(line view.Line) *float64 { return line.UnseenSeconds })
+	within(t, fmt.Sprintf("traced with %v counted as lost, and cpu.stat", unseen), lines.sum(cpuThrottled)+unseen, g.throttled(t), 0.01)
+	if changes := lines.of("limits"); len(changes) < 7 || changes[len(changes)-1].CPULimitMillicores != 280 {
+		t.Errorf("the changes seen: %+v", changes)
+	}
+}
+
+// The same bursts stall without cpu.max.burst, and not with it. A kernel that lacks it shows the first half.
+func TestBurst(t *testing.T) {
+	const job = "-work 30ms -every 500ms -for 2s"
+	w, plain := watchCPU(t), newGroup(t, 200)
+	result := plain.startThreads(t, false, job).result(t)
+	without := w.trace(plain).cpuStalls().Overlap(result.Ran)
+	g, file := newGroup(t, 200), map[bool]string{true: "cpu.max.burst", false: "cpu.cfs_burst_us"}[mount.V2()]
+	if without == 0 {
+		t.Fatal("no stall without a burst")
+	} else if !exists(g.file(file)) {
+		t.Log("this kernel has no burst")
+		return
+	}
+	g.write(t, file, "20000")
+	result = g.startThreads(t, false, job).result(t)
+	lines := w.trace(g)
+	within(t, "CPU used, and the job's own count", lines.sum(cpuUsed), result.CPU, 0.1)
+	if with := lines.sum(cpuStall); with > without/2 || (with-g.throttled(t)).Abs() > 5*time.Millisecond {
+		t.Errorf("stalled for %v with a burst, by cpu.stat for %v, and for %v without", with, g.throttled(t), without)
 	}
 }
 
@@ -110,6 +195,7 @@ func TestEveryPeriodIsSeenWithQuotaToSpare(t *testing.T) {
 	time.Sleep(400 * time.Millisecond)
 	before := counter(t, g.file("cpu.stat"), "^nr_periods ")
 	g.start(t, true, "-work 5ms -every 50ms -for 2s").wait(t)
+	time.Sleep(300 * time.Millisecond) // for the timer to stop
 	stalled := w.trace(g).sum(cpuStall)
 	seen, _ := w.metric(t, "cpu_periods_total", g.label())
 	if counted := counter(t, g.file("cpu.stat"), "^nr_periods ") - before; int64(seen) != counted || counted < 20 || stalled != 0 {

@@ -5,6 +5,7 @@ package kernel
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -17,46 +18,56 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throttle-trace/throttle-trace/pkg/stall"
 	"github.com/throttle-trace/throttle-trace/pkg/view"
 	"github.com/throttle-trace/throttle-trace/test/lab"
 )
 
-// watcher is a daemon, and a JSON stream from it. Starting one takes long under emulation,
-// so the tests share it.
+// watcher is a daemon, and a JSON stream from it.
 type watcher struct {
 	processes []*exec.Cmd
 	socket    string
 	url       string
-	ready     bool
 
 	mu    sync.Mutex
 	lines []view.Line
 }
 
-var shared *watcher
+// watchers are shared by the tests, by the daemon's flags: starting one takes long under emulation.
+var watchers = map[string]*watcher{}
 
-func watch(t *testing.T) *watcher {
-	if shared != nil {
-		if !shared.ready {
-			t.Fatal("the daemon did not start")
-		}
-		return shared
+func watch(t *testing.T, flags ...string) *watcher {
+	key := strings.Join(flags, " ")
+	if watchers[key] == nil {
+		watchers[key] = startWatcher(t, flags...)
 	}
-	w := &watcher{socket: temporary + "/history.sock"}
-	shared = w
+	return watchers[key]
+}
+
+func startWatcher(t *testing.T, flags ...string) *watcher {
+	w := &watcher{socket: fmt.Sprint(temporary, "/history-", time.Now().UnixNano())}
 	if emulated {
 		lab.Run(t, "ip", "link", "set", "lo", "up")
 	}
-	daemon := throttleTrace(t, "daemon", "--listen=127.0.0.1:0", "--socket="+w.socket, "--containerd-socket="+temporary+"/none")
+	daemon := throttleTrace(t, append(flags, "daemon", "--listen=127.0.0.1:0", "--socket="+w.socket, "--containerd-socket="+temporary+"/none")...)
 	w.url = "http://" + w.start(t, daemon, `listen=(\S+)`)
-	stream := throttleTrace(t, "--all", "-o", "json", "--socket="+w.socket)
+	w.follow(t, "--all")
+	return w
+}
+
+// ask returns a second stream from the daemon, with other flags, that ends with the test.
+func (w *watcher) ask(t *testing.T, flags ...string) *watcher {
+	viewer := &watcher{socket: w.socket}
+	t.Cleanup(viewer.stop)
+	viewer.follow(t, flags...)
+	return viewer
+}
+
+func (w *watcher) follow(t *testing.T, flags ...string) {
+	stream := throttleTrace(t, append(flags, "-o", "json", "--socket="+w.socket)...)
 	out, err := stream.StdoutPipe()
 	lab.Check(t, err)
 	w.start(t, stream, "through the (daemon)")
 	go w.collect(out)
-	w.ready = true
-	return w
 }
 
 // start returns when the command's stderr has matched ready, with the match.
@@ -84,11 +95,8 @@ func awaitLine(t *testing.T, r io.Reader, pattern string) string {
 	return ""
 }
 
-func stopDaemon() {
-	if shared == nil {
-		return
-	}
-	for _, process := range slices.Backward(shared.processes) {
+func (w *watcher) stop() {
+	for _, process := range slices.Backward(w.processes) {
 		_ = process.Process.Signal(os.Interrupt)
 		_ = process.Wait()
 	}
@@ -106,43 +114,18 @@ func (w *watcher) collect(out io.Reader) {
 	}
 }
 
-// trace is the stream's lines for one container.
-type trace []view.Line
-
-// trace returns a container's lines, once all that has happened so far is final.
-func (w *watcher) trace(g group) trace {
-	time.Sleep(time.Second)
+// linesOf returns a container's lines so far, or with "" the node's.
+func (w *watcher) linesOf(g group) trace {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(w.lines), func(line view.Line) bool { return line.Cgroup != string(g) })
 }
 
-// stalls returns the spans whose cause has the given suffix.
-func (lines trace) stalls(cause string) (set stall.Set) {
-	for _, line := range lines {
-		for _, span := range line.Stalls {
-			if strings.HasSuffix(span.Cause, cause) {
-				set.Add(stall.Interval{Start: epoch(span.Start), End: epoch(span.End)})
-			}
-		}
-	}
-	return set
+// trace returns a container's lines, once its periods so far are final.
+func (w *watcher) trace(g group) trace {
+	time.Sleep(800 * time.Millisecond)
+	return w.linesOf(g)
 }
-
-func (lines trace) cpuStalls() stall.Set { return lines.stalls("-limit") }
-
-func (lines trace) sum(field func(view.Line) *float64) (total time.Duration) {
-	for _, line := range lines {
-		if seconds := field(line); seconds != nil {
-			total += time.Duration(*seconds * float64(time.Second))
-		}
-	}
-	return total
-}
-
-func cpuStall(line view.Line) *float64     { return line.CPUStallSeconds }
-func cpuThrottled(line view.Line) *float64 { return line.CPUThrottledSeconds }
-func cpuUsed(line view.Line) *float64      { return line.CPUUsedSeconds }
 
 // metric sums the series of a metric whose labels contain all the given texts.
 func (w *watcher) metric(t *testing.T, name string, labels ...string) (sum float64, found bool) {
@@ -158,7 +141,7 @@ func (w *watcher) metric(t *testing.T, name string, labels ...string) (sum float
 
 func (w *watcher) seconds(t *testing.T, name string, g group, labels ...string) (time.Duration, bool) {
 	sum, found := w.metric(t, name, append(labels, g.label())...)
-	return time.Duration(sum * float64(time.Second)), found
+	return duration(sum), found
 }
 
 func (g group) label() string { return "cgroup=" + strconv.Quote(string(g)) }

@@ -33,6 +33,11 @@ func newGroup(t *testing.T, millicores int) group {
 	return group("").child(t, fmt.Sprint("throttle-trace-test-", os.Getpid(), "-", groups), 0).child(t, path.Base(t.Name()), millicores)
 }
 
+// newPod makes a cgroup that is named as a kubelet would, so that each child is a container.
+func newPod(t *testing.T) group {
+	return newGroup(t, 0).child(t, "kubepods", 0).child(t, "pod1", 0)
+}
+
 func (g group) child(t *testing.T, name string, millicores int) group {
 	if g != "" && mount.V2() {
 		g.write(t, "cgroup.subtree_control", "+cpu")
@@ -100,13 +105,18 @@ type job struct {
 	exited  <-chan struct{}
 }
 
-// start runs test/job in the cgroup. With pinned, it and all like it share one CPU.
-func (g group) start(t *testing.T, pinned bool, args string) *job {
+// enter is how a shell script begins that is to run in the cgroup.
+func (g group) enter() string {
 	script := "echo $$ >'" + g.file("cgroup.procs") + "'; "
 	if memory := path.Join(mount.Memory, string(g), "cgroup.procs"); !mount.V2() && exists(memory) {
 		script += "echo $$ >'" + memory + "'; "
 	}
-	return startJob(t, script, pinned, args)
+	return script
+}
+
+// start runs test/job in the cgroup. With pinned, it and all like it share one CPU.
+func (g group) start(t *testing.T, pinned bool, args string) *job {
+	return startJob(t, g.enter(), pinned, args)
 }
 
 // startThreads puts only the job's working threads into the cgroup. The Go runtime's own
@@ -133,7 +143,7 @@ func startJob(t *testing.T, script string, pinned bool, args string) *job {
 	if pinned {
 		script += "taskset 1 "
 	}
-	j := &job{command: exec.Command("sh", "-ec", script+program(t, "job")+" "+args)}
+	j := &job{command: shell(script + program(t, "job") + " " + args)}
 	j.command.Stdout, j.command.Stderr = &j.output, os.Stderr
 	j.exited = lab.Background(t, j.command)
 	return j

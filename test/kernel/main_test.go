@@ -39,7 +39,9 @@ func TestMain(m *testing.M) {
 	}
 	emulated = *programs != ""
 	status := m.Run()
-	stopDaemon()
+	for _, w := range watchers {
+		w.stop()
+	}
 	if err := os.RemoveAll(temporary); err != nil {
 		log.Fatal(err)
 	}
@@ -54,6 +56,8 @@ func program(t *testing.T, name string) string {
 	}
 	return filepath.Join(*programs, name)
 }
+
+func shell(script string) *exec.Cmd { return exec.Command("sh", "-ec", script) }
 
 func throttleTrace(t *testing.T, args ...string) *exec.Cmd {
 	command := exec.Command(program(t, "throttle-trace"), args...)

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/view"
 	"github.com/throttle-trace/throttle-trace/pkg/workload"
@@ -67,8 +66,11 @@ func TestRunReportsWhatTheCommandFelt(t *testing.T) {
 			lines = append(lines, line)
 		}
 	}
-	checkAgainstOwnClock(t, lines, result)
-	within(t, "the summary, and its lines", time.Duration(report.CPUStallSeconds*float64(time.Second)), lines.sum(cpuStall), 0.0001)
+	if checkPlacement(t, lines, result); !emulated {
+		within(t, "stall, and the job's own pauses", lines.cpuStalls().Overlap(result.Ran), paused(result), 0.05)
+	}
+	checkSpender(t, lines, "job/job")
+	within(t, "the summary, and its lines", duration(report.CPUStallSeconds), lines.sum(cpuStall), 0.0001)
 	if report.CPUStallSeconds > report.WallSeconds || report.CPULimitMillicores != 200 {
 		t.Errorf("%+v", report)
 	}
@@ -84,31 +86,23 @@ func TestRunActsAsTheCommandDoes(t *testing.T) {
 	}
 }
 
-func TestDemo(t *testing.T) {
-	if emulated {
-		// The program takes a CPU second to start there, which is a long time under 130m.
-		t.Log("only Ctrl-C is tried under emulation")
-	} else {
-		t.Run("to-the-end", demoToTheEnd)
+func TestDemoEndsAtCtrlC(t *testing.T) {
+	leavesNoCgroup(t)
+	demo := throttleTrace(t, "demo")
+	demo.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	reader, writer, err := os.Pipe()
+	lab.Check(t, err)
+	demo.Stdout = writer
+	exited := lab.Background(t, demo)
+	lab.Check(t, writer.Close())
+	awaitLine(t, reader, "(own limit)") // so the lines are live
+	lab.Check(t, syscall.Kill(-demo.Process.Pid, syscall.SIGINT))
+	if <-exited; demo.ProcessState.ExitCode() != 130 {
+		t.Errorf("ended with %s", demo.ProcessState)
 	}
-	t.Run("ctrl-c", func(t *testing.T) {
-		leavesNoCgroup(t)
-		demo := throttleTrace(t, "demo")
-		demo.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-		reader, writer, err := os.Pipe()
-		lab.Check(t, err)
-		demo.Stdout = writer
-		exited := lab.Background(t, demo)
-		lab.Check(t, writer.Close())
-		awaitLine(t, reader, "(own limit)") // so the lines are live
-		lab.Check(t, syscall.Kill(-demo.Process.Pid, syscall.SIGINT))
-		if <-exited; demo.ProcessState.ExitCode() != 130 {
-			t.Errorf("ended with %s", demo.ProcessState)
-		}
-	})
 }
 
-func demoToTheEnd(t *testing.T) {
+func TestOnHardwareDemo(t *testing.T) {
 	leavesNoCgroup(t)
 	stdout, stderr, status := finish(t, throttleTrace(t, "demo"))
 	stalled := regexp.MustCompile(`(?m)^[\d:.]{12}  [·█░]{20} +[\d.]+ ms +[\d.]+ / 13.0 ms  own limit$`).FindAllString(stdout, -1)
@@ -155,7 +149,7 @@ func TestStreamAttachesByItself(t *testing.T) {
 	g := newGroup(t, 0)
 	g.child(t, "esc\x1b[31m\xff", 200).start(t, false, "-work 10ms")
 	stdout, stderr, status := finish(t, throttleTrace(t, "--socket=/no-such-socket", "--duration=2s", "--cgroup", g.file("")))
-	if status != 0 || !strings.Contains(stdout, "own limit       "+string(g)+`/esc\x1b[31m\xff`+"\n") || strings.Contains(stdout, "\x1b") {
+	if status != 0 || !strings.Contains(stdout, "own limit         "+string(g)+`/esc\x1b[31m\xff`+"\n") || strings.Contains(stdout, "\x1b") {
 		t.Errorf("status %d:\n%s%s", status, stdout, stderr)
 	}
 }

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+	"github.com/throttle-trace/throttle-trace/pkg/workload"
+)
+
+const page = 4096
+
+// sink keeps reads from being optimised away.
+var sink byte
+
+func useMemory(how, path string, size int, end time.Time) {
+	switch how {
+	case "read", "read-once":
+		read(path, end, how == "read")
+	case "map":
+		memory, random := mapMemory(path, size), rand.New(rand.NewPCG(1, 1))
+		for time.Now().Before(end) {
+			sink += memory[random.IntN(len(memory))]
+		}
+	case "grow":
+		report(grow(mapMemory("", size), end))
+	case "hold":
+		hold(mapMemory(path, size), path == "")
+	case "fragment":
+		fragment(size)
+	default:
+		log.Fatal("unknown -memory ", how)
+	}
+}
+
+// mapMemory maps a file, or else anonymous memory in small pages.
+func mapMemory(path string, size int) []byte {
+	if path == "" {
+		memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+		check(err)
+		check(unix.Madvise(memory, unix.MADV_NOHUGEPAGE))
+		return memory
+	}
+	file, err := os.Open(path)
+	check(err)
+	info, err := file.Stat()
+	check(err)
+	memory, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
+	check(err)
+	return memory
+}
+
+func read(path string, end time.Time, again bool) {
+	file, err := os.Open(path)
+	check(err)
+	buffer := make([]byte, 1<<20)
+	for offset := int64(0); time.Now().Before(end); {
+		n, err := file.ReadAt(buffer, offset)
+		switch offset += int64(n); {
+		case err != io.EOF:
+			check(err)
+		case again:
+			offset = 0
+		default:
+			return
+		}
+	}
+}
+
+// grow touches new pages, and notes its pauses.
+func grow(memory []byte, end time.Time) (result workload.Result) {
+	last := time.Now()
+	result.Ran.Start = stall.Time(last.UnixNano())
+	for at := 0; at < len(memory) && last.Before(end); at += page {
+		memory[at] = 1
+		now := time.Now()
+		if now.Sub(last) >= workload.MinPause {
+			result.Pauses.Add(stall.Interval{Start: stall.Time(last.UnixNano()), End: stall.Time(now.UnixNano())})
+		}
+		last = now
+	}
+	result.Ran.End = stall.Time(last.UnixNano())
+	check(unix.Munmap(memory))
+	return result
+}
+
+// hold touches all its pages for each line of input, and answers with a line.
+func hold(memory []byte, writable bool) {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println("touched") {
+		for at := 0; at < len(memory); at += page {
+			if sink += memory[at]; writable {
+				memory[at]++
+			}
+		}
+	}
+}
+
+// fragment takes memory, gives back half of every huge page, and then asks for huge pages.
+func fragment(size int) {
+	const hole = 16 * page
+	memory := mapMemory("", size)
+	for at := 0; at < size; at += page {
+		memory[at] = 1
+	}
+	for at := 0; at+hole <= size; at += 2 * hole {
+		check(unix.Madvise(memory[at:at+hole], unix.MADV_DONTNEED))
+	}
+	fmt.Println("fragmented")
+	bufio.NewScanner(os.Stdin).Scan()
+	huge := mapMemory("", size/3)
+	check(unix.Madvise(huge, unix.MADV_HUGEPAGE))
+	for at := 0; at < len(huge); at += 512 * page {
+		huge[at] = 1
+	}
+}
