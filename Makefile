@@ -18,7 +18,7 @@ LINT := $(TOOLS)/$(LINT_VERSION)/golangci-lint
 E2E := go test -tags e2e -count 1 -p 1 -v -timeout 80m $(AS_ROOT)
 
 .NOTPARALLEL:
-.PHONY: build demo image generate lint quick test test-all test-host test-guests test-cluster bench
+.PHONY: build demo image generate lint quick test test-all test-host test-guests test-cluster test-arm64 bench
 
 build:
 	go build -ldflags '-s -w' -o bin/throttle-trace ./cmd/throttle-trace
@@ -50,6 +50,7 @@ test: KERNELS := $(firstword $(KERNELS)) $(lastword $(KERNELS))
 test: CONTAINERDS := sid
 test: LESSER :=
 test test-all: lint quick test-host test-guests test-cluster
+test-all: test-arm64
 
 test-host:
 	$(E2E) ./pkg/probe ./test/kernel ./test/install
@@ -63,6 +64,9 @@ test-guests:
 CONTAINERDS ?= sid trixie
 test-cluster:
 	$(E2E) ./test/cluster -args -containerd '$(CONTAINERDS)'
+
+test-arm64:
+	$(E2E) ./test/arm64
 
 bench:
 	$(E2E) -run '^$$' -bench . -benchmem ./pkg/...

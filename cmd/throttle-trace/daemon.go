@@ -73,7 +73,7 @@ func (d *daemonCommand) run(ctx context.Context) error {
 	fentry := t.kernel.Missing(probe.MemoryStalls) == nil
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return t.run(ctx) })
-	group.Go(func() error { inspect.Watch(ctx, recent, probe.Now, t.Inspect, log); return nil })
+	group.Go(func() error { inspect.Watch(ctx, recent, probe.Now, t.Inspect); return nil })
 	if actuator != nil {
 		actuator.Resized = t.Resized
 		group.Go(func() error { client.Run(ctx, log); return nil })

@@ -201,7 +201,7 @@ func describe(c *containers.Container, found func(id string, info Info)) {
 		Container: labels["io.kubernetes.container.name"],
 		Sandbox:   labels["io.cri-containerd.kind"] == "sandbox",
 	}
-	if info.Pod == "" {
+	if info.Pod == "" || (info.Container == "" && !info.Sandbox) {
 		return
 	}
 	found(c.GetID(), info)

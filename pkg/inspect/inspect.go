@@ -4,7 +4,6 @@ package inspect
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
@@ -22,12 +21,11 @@ const (
 
 // Watch looks whenever the bound allows and a container is being harmed, until ctx ends.
 // start begins to account a container's threads.
-func Watch(ctx context.Context, h *history.History, now func() stall.Time, start func(stall.Filter) (stop func()), log *slog.Logger) {
+func Watch(ctx context.Context, h *history.History, now func() stall.Time, start func(stall.Filter) (stop func())) {
 	for pause := checkInterval; sleep(ctx, pause); {
 		pause = checkInterval
 		var stops []func()
 		for _, entity := range harmed(h, now()) {
-			log.Debug("looking at the threads of a throttled container", "container", entity.Name.String())
 			stops = append(stops, start(stall.Filter{Cgroup: entity.Path}))
 		}
 		if len(stops) == 0 {

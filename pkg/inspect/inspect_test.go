@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"context"
-	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,7 +26,7 @@ func TestLooksOnlyAtTheHarmedAndForFiveSecondsInFiveMinutes(t *testing.T) {
 			}
 			start := now()
 			return func() { looks <- stall.Interval{Start: start, End: now()} }
-		}, slog.New(slog.DiscardHandler))
+		})
 
 		for range 2 * 20 * 60 {
 			time.Sleep(time.Second / 2)

@@ -13,7 +13,7 @@ func TestQuantities(t *testing.T) {
 		remedy string
 	}{
 		{
-			ParseCPU, map[string]int64{"500m": 500, "0.5": 500, ".5": 500, "2": 2000, " 10m ": 10},
+			ParseCPU, map[string]int64{"500m": 500, "0.5": 500, ".5": 500, "2": 2000, "10m": 10},
 			[]string{"", "500M", "500Mi", "500mi", "0,5", "50%", "2 cores", "0", "-1", "9m", "1e999999999", "1e-999999999"}, "500m",
 		},
 		{

@@ -118,8 +118,8 @@ func (t *memoryTracker) catchUp(cgroup uint64, handler Handler) error {
 func (t *memoryTracker) forget(cgroup uint64, handler Handler) {
 	if t.cursors[cgroup] != nil {
 		_ = t.catchUp(cgroup, handler) // poll reports a map that cannot be read
-		t.drop(cgroup)
 	}
+	t.drop(cgroup)
 }
 
 func (t *memoryTracker) drop(cgroup uint64) {

@@ -74,7 +74,7 @@ func (t *Tracer) noteContention(e *entity, sample *stall.Sample) {
 
 func (n *node) displayName() string {
 	if n.entity != nil && n.entity.state == started {
-		return n.entity.identity.Name.String()
+		return n.entity.identity.String()
 	}
 	return stall.Printable(n.path)
 }

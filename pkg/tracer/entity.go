@@ -39,6 +39,8 @@ type entity struct {
 	stalled, waited stall.Time
 	// memoryWork is what the kernel has reported since the last sample.
 	memoryWork stall.ByCause
+	// coarseCause is that of the last sample.
+	coarseCause stall.Cause
 	// inspected is since when its threads have been accounted, or 0.
 	inspected stall.Time
 }

@@ -54,20 +54,24 @@ func (t *Tracer) noteMemory(e *entity, sample *stall.Sample) {
 	if refaults, _ := sample.Get(stall.Refaults); held > 0 || refaults > 0 {
 		e.stalled = t.now
 	}
+	before := e.coarseCause
+	e.coarseCause = stall.Refault
 	if held = min(held, sample.Length()); held > 0 && !t.memoryTraced {
-		cause := likeliestCause(&sample.Readings, &work, e.node)
-		e.addNote(&stall.CoarseSpan{Span: stall.Span{Interval: sample.Interval, Cause: cause, Held: held}})
+		e.coarseCause = likeliestCause(&sample.Readings, &work, e.node.parent.binding(), before)
+		e.addNote(&stall.CoarseSpan{Span: stall.Span{Interval: sample.Interval, Cause: e.coarseCause, Held: held}})
 	}
 }
 
 // likeliestCause goes by the work that the tracepoints saw, and by the limits that the
 // cgroup counted as met. The tracepoints do not say whose limit it was, or which.
-func likeliestCause(counted *stall.Readings, work *stall.ByCause, n *node) stall.Cause {
+func likeliestCause(counted *stall.Readings, work *stall.ByCause, above stall.Limit, before stall.Cause) stall.Cause {
 	high, _ := counted.Get(stall.HighEvents)
 	atMax, _ := counted.Get(stall.MaxEvents)
 	total, cause := work.Memory()
-	switch above := n.parent.binding(); {
+	switch refaults, _ := counted.Get(stall.Refaults); {
 	case high > atMax:
+		return stall.MemoryHigh
+	case total == 0 && refaults == 0 && before == stall.MemoryHigh: // a penalty sleep can outlast a sample
 		return stall.MemoryHigh
 	case total == 0:
 		return stall.Refault

@@ -165,7 +165,8 @@ func (t *Tracer) noteKernelLosses() error {
 	before := t.kernelLosses
 	t.kernelLosses = losses
 	for loss := range stall.Losses {
-		if losses[loss] > before[loss] {
+		// Most skipped hooks were for other timers. A period that one costs gets a Gap of its own.
+		if losses[loss] > before[loss] && loss != stall.MissedHook {
 			t.machine.addNote(&stall.Gap{Interval: stall.Interval{Start: max(t.lastChores, t.machine.start), End: t.now}, Loss: loss})
 		}
 	}

@@ -73,7 +73,7 @@ func (s *scripted) Emit(id stall.ID, event stall.Event) {
 	switch e := event.(type) {
 	case *stall.Start:
 		if e.Kind != stall.Node {
-			s.running[id] = e.Name.String()
+			s.running[id] = e.String()
 		}
 	case *stall.End:
 		delete(s.running, id)

@@ -35,7 +35,7 @@ func (p *textPrinter) print(l line, at stall.Time, detail string) {
 		legend := fmt.Sprintf("%c ran  %c stalled", runCell, stallCell)
 		p.row("TIME", fmt.Sprintf(periodColumns, legend, "STALL", "CPU USED / QUOTA", "CAUSE"), "CONTAINER")
 	}
-	name := l.Name.String()
+	name := l.String()
 	if l.Kind == stall.Node {
 		name = "(node)"
 	}

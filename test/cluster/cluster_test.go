@@ -30,6 +30,8 @@ func TestCluster(t *testing.T) {
 				}{
 					{"no rights", s.hasNoRights},
 					{"names", s.namesPods},
+					{"doctor", s.passesDoctor},
+					{"causes", s.namesProbesAndKills},
 					{"resize", s.resizesOptedInPod},
 					{"own node", s.isConfinedToItsNode},
 					{"cooldown", s.keepsCooldownAcrossRestart},

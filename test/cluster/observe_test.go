@@ -35,16 +35,49 @@ func (s *site) namesPods(t *testing.T) {
 	const api = `{namespace="default",pod="api",container="app"}`
 	t.Logf("Prometheus: stalled for %.2f of each second", s.awaitQuery(t, "sum(rate(throttle_trace_cpu_stall_seconds_total"+api+"[10s])) > 0.1"))
 	s.awaitQuery(t, "throttle_trace_cpu_limit_cores"+api+" == 0.13")
-	s.awaitQuery(t, "throttle_trace_memory_stall_seconds_total"+api)
-	for _, pressure := range []string{"pressure_seconds_total" + api, `pod_pressure_seconds_total{pod="api"}`, "node_pressure_seconds_total"} {
-		s.awaitQuery(t, "count(throttle_trace_"+pressure+") == 6")
+	for _, series := range []string{"memory_stall_seconds_total" + api, "pressure_seconds_total" + api, `pod_pressure_seconds_total{pod="api"}`} {
+		s.awaitQuery(t, "count(throttle_trace_"+series+") == 6")
 	}
+	s.awaitQuery(t, "count(throttle_trace_node_pressure_seconds_total) == 4")
 
 	// Sandboxes and the cgroups of pods have no series: there are three apps and the daemon.
 	s.awaitQuery(t, `count(throttle_trace_cpu_stall_seconds_total{cause="own-limit"}) == 4`)
 	lint := exec.Command(s.prometheus+"/promtool", "check", "metrics")
 	lint.Stdin = strings.NewReader(lab.Get(s.metrics))
 	lab.Output(t, lint)
+}
+
+// The pod's few privileges are enough for every hook.
+func (s *site) passesDoctor(t *testing.T) {
+	report := s.stream(t, "doctor")
+	if t.Log("\n" + report); strings.Count("\n"+report, "\nok ") != 13 || !strings.Contains(report, "Kubernetes containers: 4") {
+		t.Error("want every check to be ok")
+	}
+}
+
+func (s *site) namesProbesAndKills(t *testing.T) {
+	s.Apply(t, fmt.Sprintf(`apiVersion: v1
+kind: Pod
+metadata: {name: troubled}
+spec:
+  restartPolicy: Never
+  terminationGracePeriodSeconds: 0
+  containers:
+    - name: probed
+      image: %s
+      command: [throttle-trace]
+      resources: {limits: {cpu: 300m}}
+      readinessProbe: {periodSeconds: 1, timeoutSeconds: 20, exec: {command: [throttle-trace, -name=probe, -work=300ms, -for=1ms]}}
+    - name: leaking
+      image: %[1]s
+      command: [throttle-trace, -memory=grow, -mib=512]
+      resources: {limits: {memory: 64Mi}}
+`, lab.JobImage))
+	s.awaitQuery(t, `throttle_trace_oom_kills_total{pod="troubled",container="leaking"} >= 1`)
+	s.Until(t, "the kubelet's probe among the spenders", time.Minute, func() bool {
+		return regexp.MustCompile(`spent by probe\b`).MatchString(s.stream(t, "troubled", "-c", "probed", "--threads", "--duration=4s"))
+	})
+	s.Kubectl(t, "delete", "pod", "troubled", "--wait=false")
 }
 
 // The kubelet here uses cgroupfs, so containerd is asked directly for a container where systemd would put it.

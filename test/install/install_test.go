@@ -48,7 +48,7 @@ func TestFromAClone(t *testing.T) {
 	checkTraces(t, dir+"/throttle-trace")
 }
 
-// The commit is published on a module proxy made of files, ahead of the usual one.
+// The commit is published on a module proxy made of files. The module cache serves the rest.
 func TestGoInstallAtAVersion(t *testing.T) {
 	dir, version := t.TempDir(), fmt.Sprintf("v0.0.%d", time.Now().Unix())
 	published := filepath.Join(dir, "proxy", module, "@v", version)
@@ -57,6 +57,7 @@ func TestGoInstallAtAVersion(t *testing.T) {
 	lab.Write(t, published+".mod", lab.Read(t, lab.Root(t)+"/go.mod"))
 	git(t, "-C", lab.Root(t), "archive", "--format=zip", "--prefix="+module+"@"+version+"/", "--output="+published+".zip", "HEAD")
 
+	lab.Run(t, "go", "mod", "download")
 	cache := lab.Run(t, "go", "env", "GOMODCACHE")
 	t.Cleanup(func() {
 		copies, _ := filepath.Glob(filepath.Join(cache, "cache/download", module, "@v", version+".*"))
@@ -65,7 +66,7 @@ func TestGoInstallAtAVersion(t *testing.T) {
 		}
 	})
 	// The checksum database knows nothing of this version, and go.sum has vouched for the rest.
-	proxies := "file://" + dir + "/proxy," + lab.Run(t, "go", "env", "GOPROXY")
+	proxies := "file://" + dir + "/proxy,file://" + cache + "/cache/download"
 	goAlone(t, dir, []string{"GOBIN=" + dir, "GOPROXY=" + proxies, "GOSUMDB=off"}, "install", module+"/cmd/throttle-trace@"+version)
 	checkTraces(t, dir+"/throttle-trace")
 	if said := lab.Run(t, dir+"/throttle-trace", "--version"); !strings.HasSuffix(said, version) {

@@ -17,8 +17,8 @@ import (
 
 const page = 4096
 
-// sink keeps reads from being optimised away.
-var sink byte
+// buffer also keeps reads of mapped pages from being optimised away.
+var buffer = make([]byte, 1<<20)
 
 func useMemory(how, path string, size int, end time.Time) {
 	switch how {
@@ -27,12 +27,12 @@ func useMemory(how, path string, size int, end time.Time) {
 	case "map":
 		memory, random := mapMemory(path, size), rand.New(rand.NewPCG(1, 1))
 		for time.Now().Before(end) {
-			sink += memory[random.IntN(len(memory))]
+			buffer[0] += memory[random.IntN(len(memory))]
 		}
 	case "grow":
 		report(grow(mapMemory("", size), end))
 	case "hold":
-		hold(mapMemory(path, size), path == "")
+		hold(mapMemory(path, size), path)
 	case "fragment":
 		fragment(size)
 	default:
@@ -60,7 +60,7 @@ func mapMemory(path string, size int) []byte {
 func read(path string, end time.Time, again bool) {
 	file, err := os.Open(path)
 	check(err)
-	buffer := make([]byte, 1<<20)
+	defer func() { check(file.Close()) }()
 	for offset := int64(0); time.Now().Before(end); {
 		n, err := file.ReadAt(buffer, offset)
 		switch offset += int64(n); {
@@ -92,12 +92,16 @@ func grow(memory []byte, end time.Time) (result workload.Result) {
 }
 
 // hold touches all its pages for each line of input, and answers with a line.
-func hold(memory []byte, writable bool) {
+func hold(memory []byte, path string) {
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println("touched") {
 		for at := 0; at < len(memory); at += page {
-			if sink += memory[at]; writable {
+			if buffer[0] += memory[at]; path == "" {
 				memory[at]++
 			}
+		}
+		// Old kernels count a page as in use only once it has been read, and not just mapped.
+		if path != "" {
+			read(path, time.Now().Add(time.Hour), false)
 		}
 	}
 }

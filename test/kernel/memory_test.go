@@ -145,11 +145,11 @@ func (g group) converse(t *testing.T, args string) dialogue {
 	return dialogue{in, bufio.NewScanner(out)}
 }
 
-// step returns false if the job has ended.
-func (d dialogue) step(t *testing.T) bool {
+// step returns when the job has answered, or ended.
+func (d dialogue) step(t *testing.T) {
 	_, err := io.WriteString(d.in, "\n")
 	lab.Check(t, err)
-	return d.out.Scan()
+	d.out.Scan()
 }
 
 // Someone else squeezes the container while it sleeps. That is nobody's stall, but reading the pages back is.

@@ -28,6 +28,19 @@ func takeFreeMemory(t *testing.T, leaveMiB int64) int64 {
 	return free()
 }
 
+// alsoIf returns a function that gives cause if the kernel's own counters of it have grown
+// since: looking for a large page can take both reclaim and compaction.
+func alsoIf(t *testing.T, counters, cause string) func() string {
+	read := func() string { return lab.Run(t, "grep", "^"+counters, "/proc/vmstat") }
+	before := read()
+	return func() string {
+		if read() == before {
+			return ""
+		}
+		return cause
+	}
+}
+
 func TestNodeRunsShort(t *testing.T) {
 	both, g := watchMemory(t), newGroup(t, 0)
 	g.setMemory(t, "memory.max", roomy)
@@ -39,12 +52,13 @@ func TestNodeRunsShort(t *testing.T) {
 	kswapd := lab.Run(t, "sh", "-c", "grep -lx kswapd0 /proc/[0-9]*/comm | cut -d/ -f3")
 	lab.Run(t, "chrt", "--idle", "--pid", "0", kswapd)
 	t.Cleanup(func() { lab.Run(t, "chrt", "--other", "--pid", "0", kswapd) })
+	compacted := alsoIf(t, "compact_stall", "compaction")
 	busy := startJob(t, "", false, "-threads 2 -work 10ms -for 4s")
 	g.start(t, false, "-for 4s -memory read-once -file "+sparse).wait(t)
 	busy.wait(t)
 	both.each(t, g, func(t *testing.T, w *watcher, lines trace) {
-		// A short node evicts the job's own program too, and has few large pages left for read-ahead.
-		lines.checkCauses(t, "node-memory", "refault", "compaction")
+		// A short node evicts the job's own program too.
+		lines.checkCauses(t, "node-memory", "refault", compacted())
 		if _, found := w.metric(t, "node_pressure_seconds_total", `resource="memory"`, `kind="full"`); !found {
 			t.Error("the node has no memory pressure")
 		}
@@ -58,23 +72,30 @@ func TestCompaction(t *testing.T) {
 	both, g := watchMemory(t), newGroup(t, 0)
 	g.setMemory(t, "memory.max", roomy)
 	set(t, "/proc/sys/vm/compaction_proactiveness", "0")
+	reclaimed := alsoIf(t, "allocstall_", "node-memory")
 	job := g.converse(t, fmt.Sprint("-memory fragment -mib ", takeFreeMemory(t, 300)-90))
 	job.out.Scan()
 	// Now that only holes are free, the last whole huge pages can go without a shortage.
 	set(t, "/proc/sys/vm/nr_hugepages", fmt.Sprint(counter(t, "/proc/sys/vm/nr_hugepages", "")+30))
 	job.step(t)
-	both.each(t, g, func(t *testing.T, _ *watcher, lines trace) { lines.checkCauses(t, "compaction") })
+	both.each(t, g, func(t *testing.T, _ *watcher, lines trace) { lines.checkCauses(t, "compaction", reclaimed()) })
 }
 
 func TestOOMKill(t *testing.T) {
 	const limit = 32
 	// The shell survives its child, unless the whole group is killed.
-	child := func(mebibytes int) string {
-		return fmt.Sprintf("(echo 1000 >/proc/self/oom_score_adj; exec %s -name hog -memory grow -mib %d) & echo $!; wait", program(t, "job"), mebibytes)
+	child := func(args, meanwhile string) string {
+		return fmt.Sprintf("(echo 1000 >/proc/self/oom_score_adj; exec %s -name hog %s) & echo $!; %s wait", program(t, "job"), args, meanwhile)
 	}
+	grow := child("-memory grow -mib 256", "")
 	check := func(t *testing.T, g group, script, cause string, kills int) {
 		both := watchMemory(t)
-		time.Sleep(1500 * time.Millisecond) // under no limit that is met, a cgroup takes a moment to count as a container
+		for _, w := range both {
+			lab.Await(t, "a counter at 0", time.Minute, func() bool {
+				kills, found := w.metric(t, "oom_kills_total", g.label())
+				return found && kills == 0
+			})
+		}
 		pid, _, _ := finish(t, shell(g.enter()+script))
 		lab.Await(t, "the cgroup's removal", time.Minute, func() bool { return os.Remove(g.file("")) == nil })
 		for source, w := range both {
@@ -94,7 +115,7 @@ func TestOOMKill(t *testing.T) {
 	t.Run("own-limit", func(t *testing.T) {
 		g := newGroup(t, 0)
 		g.setMemory(t, "memory.max", limit)
-		check(t, g, child(256), "memory-max", 1)
+		check(t, g, grow, "memory-max", 1)
 	})
 	t.Run("whole-group-at-the-pods-limit", func(t *testing.T) {
 		pod := newGroup(t, 0)
@@ -102,12 +123,12 @@ func TestOOMKill(t *testing.T) {
 		pod.setMemory(t, "memory.max", limit)
 		app.setMemory(t, "memory.max", roomy)
 		app.write(t, "memory.oom.group", "1")
-		check(t, app, child(256), "ancestor-memory-max", 2)
+		check(t, app, grow, "ancestor-memory-max", 2)
 	})
 	t.Run("node", func(t *testing.T) {
 		g := newGroup(t, 0)
 		g.setMemory(t, "memory.max", roomy)
-		takeFreeMemory(t, 100)
-		check(t, g, child(1500), "node-memory", 1)
+		// The same killer as when memory really runs out, without the minute of thrash before it.
+		check(t, g, child("", "until grep -q hog /proc/$!/comm; do sleep 0.1; done; echo f >/proc/sysrq-trigger;"), "node-memory", 1)
 	})
 }

@@ -49,7 +49,7 @@ type Cluster struct {
 // outside, so fetch whatever else the test needs before this call.
 func WithCluster(t *testing.T, kernel, suite string, test func(*Cluster)) {
 	Need(t, "runc", "buildah")
-	kernelDir(t, kernel)
+	kernelDir(t, kernel, "amd64")
 	emulator(t, "x86_64")
 	c := &Cluster{programs: kubernetesPrograms(t), containerd: Unpacked(t, suite, "containerd") + "/usr/bin"}
 	etcd := Unpacked(t, "trixie", "etcd-server") + "/usr/bin/etcd"

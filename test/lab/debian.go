@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,21 +14,22 @@ import (
 
 // archive is apt with an index of its own over several Debian suites. The machine's sources stay as they are.
 type archive struct {
-	t       testing.TB
-	options []string
+	t            testing.TB
+	architecture string
+	options      []string
 }
 
-func openArchive(t testing.TB) archive {
-	a := archive{t: t}
+func openArchive(t testing.TB, architecture string) archive {
+	a := archive{t: t, architecture: architecture}
 	// Unstable drops packages within days, so the index is renewed daily.
-	name := "apt/" + time.Now().Format(time.DateOnly)
+	name := "apt-" + architecture + "/" + time.Now().Format(time.DateOnly)
 	a.use(cached(t, name, func(dir string) {
 		Check(t, os.RemoveAll(filepath.Dir(dir)))
 		Need(t, "debian-archive-keyring")
 		var sources strings.Builder
 		mirror := debianMirror(t)
 		for _, suite := range []string{"bullseye", "bookworm", "bookworm-backports", "trixie", "trixie-backports", "sid"} {
-			fmt.Fprintf(&sources, "deb [arch=amd64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s %s main\n", mirror, suite)
+			fmt.Fprintf(&sources, "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s %s main\n", mirror, suite)
 		}
 		Write(t, dir+"/sources.list", sources.String())
 		Check(t, os.MkdirAll(dir+"/lists/partial", 0o755))
@@ -55,14 +57,14 @@ func (a *archive) use(dir string) {
 	for _, option := range []string{
 		"Dir::Etc::SourceList=" + dir + "/sources.list", "Dir::Etc::SourceParts=" + dir + "/none", "Dir::State::Lists=" + dir + "/lists",
 		"Dir::Cache=" + dir, "Dir::Cache::pkgcache=pkgcache.bin", "Dir::Cache::srcpkgcache=srcpkgcache.bin",
-		"Acquire::Languages=none", "APT::Sandbox::User=root",
+		"APT::Architecture=" + a.architecture, "APT::Architectures=" + a.architecture, "Acquire::Languages=none", "APT::Sandbox::User=root",
 	} {
 		a.options = append(a.options, "-o", option)
 	}
 }
 
 func (a archive) command(program string, args ...string) *exec.Cmd {
-	return exec.Command(program, append(a.options[:len(a.options):len(a.options)], args...)...)
+	return exec.Command(program, slices.Concat(a.options, args)...)
 }
 
 // names lists the packages that begin with prefix.
@@ -89,6 +91,6 @@ func Unpacked(t testing.TB, suite string, packages ...string) string {
 		for _, name := range packages {
 			pinned = append(pinned, name+"/"+suite)
 		}
-		openArchive(t).unpack(dir, pinned...)
+		openArchive(t, "amd64").unpack(dir, pinned...)
 	})
 }

@@ -48,7 +48,7 @@ type Guest struct {
 
 // Boot starts a guest that lives until the test ends.
 func Boot(t testing.TB, machine Machine) *Guest {
-	kernel, work := kernelDir(t, machine.Kernel), PublicDir(t)
+	kernel, work := kernelDir(t, machine.Kernel, "amd64"), PublicDir(t)
 	Run(t, "mkfs.ext4", "-q", "-O", "^has_journal", work+"/disk", "8G")
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: work + "/agent"})
 	Check(t, err)

@@ -14,10 +14,10 @@ import (
 
 // kernelDir returns the newest Debian kernel of a series, such as 6.12. The directory holds
 // vmlinuz, lib/modules, and in early/ the modules that reach the root, in loading order.
-func kernelDir(t testing.TB, series string) string {
+func kernelDir(t testing.TB, series, architecture string) string {
 	Need(t, "cpio", "kmod", "e2fsprogs", "xz-utils", "iproute2")
-	return cached(t, "kernel-"+series, func(dir string) {
-		apt := openArchive(t)
+	return cached(t, "kernel-"+series+"-"+architecture, func(dir string) {
+		apt := openArchive(t, architecture)
 		release := newestRelease(t, apt, series)
 		if slices.Contains(apt.names("linux-binary-"+release), "linux-binary-"+release) {
 			apt.unpack(dir, "linux-binary-"+release, "linux-modules-"+release)
@@ -38,7 +38,7 @@ func kernelDir(t testing.TB, series string) string {
 }
 
 func newestRelease(t testing.TB, apt archive, series string) string {
-	pattern := regexp.MustCompile(`^linux-image-(` + regexp.QuoteMeta(series) + `\.(\d+)(?:-(\d+)|\+deb1[23])-amd64)$`)
+	pattern := regexp.MustCompile(`^linux-image-(` + regexp.QuoteMeta(series) + `\.(\d+)(?:-(\d+)|\+deb1[23])-` + apt.architecture + `)$`)
 	newest, newestRank := "", -1
 	for _, name := range apt.names("linux-image-" + series + ".") {
 		if match := pattern.FindStringSubmatch(name); match != nil {
@@ -78,8 +78,10 @@ func initramfs(t testing.TB, kernel, work string) string {
 	tree := filepath.Join(work, "initramfs")
 	Check(t, os.CopyFS(tree+"/modules", os.DirFS(kernel+"/early")))
 	Build(t, tree, "./test/lab/agent")
-	pack := exec.Command("sh", "-c", "find . | cpio --create --format=newc --quiet >../initramfs.cpio")
-	pack.Dir = tree
-	Output(t, pack)
+	return pack(t, tree)
+}
+
+func pack(t testing.TB, tree string) string {
+	Run(t, "sh", "-ec", `cd "$0"; find . | cpio --create --format=newc --quiet >"$0.cpio"`, tree)
 	return tree + ".cpio"
 }
