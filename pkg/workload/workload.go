@@ -3,6 +3,7 @@
 package workload
 
 import (
+	"cmp"
 	"runtime"
 	"sync"
 	"time"
@@ -28,6 +29,7 @@ type Job struct {
 
 // Result is what the job saw, in nanoseconds since the Unix epoch.
 type Result struct {
+	// Ran ends when the first thread did: after that, a thread may wait unnoted.
 	Ran stall.Interval
 	// Pauses is the time in which some thread had work to do and did not run.
 	Pauses stall.Set
@@ -52,13 +54,13 @@ func (j Job) Run() Result {
 			defer mu.Unlock()
 			result.Latencies = append(result.Latencies, own.Latencies...)
 			result.CPU += own.CPU
+			result.Ran.End = min(cmp.Or(result.Ran.End, own.Ran.End), own.Ran.End)
 			for _, pause := range own.Pauses {
 				result.Pauses.Add(pause)
 			}
 		})
 	}
 	threads.Wait()
-	result.Ran.End = read(unix.CLOCK_REALTIME)
 	return result
 }
 
@@ -94,7 +96,7 @@ func (j Job) runThread(start stall.Time) (result Result) {
 		}
 		result.Latencies = append(result.Latencies, last.Sub(due))
 	}
-	result.CPU = read(unix.CLOCK_THREAD_CPUTIME_ID).Sub(usedBefore)
+	result.Ran.End, result.CPU = last, read(unix.CLOCK_THREAD_CPUTIME_ID).Sub(usedBefore)
 	return result
 }
 

@@ -47,7 +47,7 @@ func checkPlacement(t *testing.T, lines trace, result workload.Result) {
 	var inPauses time.Duration
 	stalls := lines.cpuStalls()
 	for _, pause := range result.Pauses {
-		inPauses += stalls.Overlap(pause)
+		inPauses += stalls.Overlap(pause.Clip(result.Ran))
 	}
 	within(t, "stall inside the job's pauses, and all stall", inPauses, stalls.Overlap(result.Ran), 0.05)
 

@@ -159,19 +159,24 @@ func TestWaitsForEvictedPages(t *testing.T) {
 			both, g, administrator := watchMemory(t), newGroup(t, 0), newGroup(t, 0)
 			g.setMemory(t, "memory.max", roomy)
 			administrator.setMemory(t, "memory.max", roomy)
-			args := "-memory hold -mib 4"
-			if file := coldFile(t, 16); from == "file" {
+			// The kernel calls it a stall only if the page was in use, and soon missed. With the
+			// multi-generation LRU of 6.1, that does not happen in so short a test.
+			if generations := "/sys/kernel/mm/lru_gen/enabled"; exists(generations) {
+				set(t, generations, "n")
+			}
+			args := "-memory hold -mib 16"
+			if file := coldFile(t, 20); from == "file" {
 				args += " -file " + file
 			} else {
 				lab.Run(t, "sh", "-ec", `chmod 600 $0; mkswap $0; swapon $0`, file)
 				t.Cleanup(func() { lab.Run(t, "swapoff", file) })
 			}
 			job := g.converse(t, args)
-			for range 5 {
+			for range 4 {
 				job.step(t)
 				job.step(t)
 				time.Sleep(50 * time.Millisecond)
-				lab.Run(t, "sh", "-ec", administrator.enter()+"echo 1M >$0; echo max >$0", g.file("memory.high"))
+				lab.Run(t, "sh", "-ec", administrator.enter()+"echo 14M >$0; echo max >$0", g.file("memory.high"))
 			}
 			job.step(t)
 			both.each(t, g, func(t *testing.T, w *watcher, lines trace) {
