@@ -27,7 +27,7 @@ func TestContention(t *testing.T) {
 		if i >= 0 {
 			seen = lines[i]
 		}
-		return i >= 0
+		return i >= 0 && len(w.linesOf(both).of("contention")) > 0
 	})
 	// With 100 of 500 in weight, it waits for four fifths of the time.
 	length := seen.Time.Sub(seen.Start)

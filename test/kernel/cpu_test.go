@@ -169,7 +169,7 @@ func TestLimitChangedInMidPeriod(t *testing.T) {
 
 // The same bursts stall without cpu.max.burst, and not with it. A kernel that lacks it shows the first half.
 func TestBurst(t *testing.T) {
-	const job = "-work 30ms -every 500ms -for 2s"
+	const job = "-work 30ms -every 530ms -for 2s"
 	w, plain := watchCPU(t), newGroup(t, 200)
 	result := plain.startThreads(t, false, job).result(t)
 	without := w.trace(plain).cpuStalls().Overlap(result.Ran)

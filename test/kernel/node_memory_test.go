@@ -52,13 +52,12 @@ func TestNodeRunsShort(t *testing.T) {
 	kswapd := lab.Run(t, "sh", "-c", "grep -lx kswapd0 /proc/[0-9]*/comm | cut -d/ -f3")
 	lab.Run(t, "chrt", "--idle", "--pid", "0", kswapd)
 	t.Cleanup(func() { lab.Run(t, "chrt", "--other", "--pid", "0", kswapd) })
-	compacted := alsoIf(t, "compact_stall", "compaction")
 	busy := startJob(t, "", false, "-threads 2 -work 10ms -for 4s")
 	g.start(t, false, "-for 4s -memory read-once -file "+sparse).wait(t)
 	busy.wait(t)
 	both.each(t, g, func(t *testing.T, w *watcher, lines trace) {
-		// A short node evicts the job's own program too.
-		lines.checkCauses(t, "node-memory", "refault", compacted())
+		// A short node evicts the job's own program too, and has no large pages left for read-ahead.
+		lines.checkCauses(t, "node-memory", "refault", "compaction")
 		if _, found := w.metric(t, "node_pressure_seconds_total", `resource="memory"`, `kind="full"`); !found {
 			t.Error("the node has no memory pressure")
 		}
