@@ -18,7 +18,7 @@ LINT := $(TOOLS)/$(LINT_VERSION)/golangci-lint
 E2E := go test -tags e2e -count 1 -p 1 -v -timeout 80m $(AS_ROOT)
 
 .NOTPARALLEL:
-.PHONY: build demo image generate lint quick test test-all test-host test-guests test-cluster test-arm64 bench
+.PHONY: build demo image generate lint quick test test-all test-host test-guests test-cluster test-arm64 bench bench-predict
 
 build:
 	go build -ldflags '-s -w' -o bin/throttle-trace ./cmd/throttle-trace
@@ -41,6 +41,7 @@ lint: $(LINT)
 		{ [ "$$before" = "$$(cat */*/bpf_bpfel.* | cksum)" ] || { echo 'the BPF objects were out of date: commit the new ones'; exit 1; }; }
 	go vet -tags e2e,guest ./...
 	$(LINT) run
+	cd bench && go vet ./... && $(LINT) run
 
 # The edit loop: needs no root, and takes seconds.
 quick:
@@ -67,6 +68,12 @@ test-cluster:
 
 test-arm64:
 	$(E2E) ./test/arm64
+
+# Takes 15 minutes. ARRIVALS is a CSV file of real arrival times; without one they are synthetic.
+bench-predict: build
+	@scripts/need nodejs
+	go build -C bench -o ../bin/ ./predict ./serve
+	$(SUDO) bin/predict -runs dist/runs -arrivals '$(ARRIVALS)' $(FLAGS)
 
 bench:
 	$(E2E) -run '^$$' -bench . -benchmem ./pkg/...

@@ -80,7 +80,7 @@ func (d *daemonCommand) run(ctx context.Context) error {
 		group.Go(func() error { actuator.Run(ctx, probe.Anchor); return actuator.Journal.Close() })
 	}
 	if viewers != nil {
-		group.Go(func() error { return serve(ctx, viewers, api.Handler(recent, t.Inspect), 0, log) })
+		group.Go(func() error { return serve(ctx, viewers, api.Handler(recent, t.Final, t.Inspect), 0, log) })
 	}
 	const scrapeTime = time.Minute
 	group.Go(func() error {

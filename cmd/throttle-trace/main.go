@@ -44,7 +44,7 @@ func newRootCommand() *cobra.Command {
 		}
 		return fmt.Errorf("%w (see `%s --help`)", err, command.CommandPath())
 	})
-	root.AddCommand(newRunCommand(node), newDemoCommand(node), newDemoJobCommand(), newDaemonCommand(node), newDoctorCommand(node))
+	root.AddCommand(newExplainCommand(node), newRecordCommand(node), newRunCommand(node), newDemoCommand(node), newDemoJobCommand(), newDaemonCommand(node), newDoctorCommand(node))
 	return root
 }
 

@@ -1,19 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/history"
@@ -35,15 +36,20 @@ type runner struct {
 	memoryBytes int64
 	options     view.StreamOptions
 	quiet       bool
+	verdictOnly bool
 	report      io.Writer
+	subject     string
+	recordTo    string
 	// starting, if set, is called once nothing more can go wrong before the command starts.
 	starting func()
+	// explanation is that of the last run.
+	explanation *advice.Explanation
 }
 
 func newRunCommand(node *nodeFlags) *cobra.Command {
-	r := &runner{node: node, report: os.Stderr}
+	r := &runner{node: node, report: os.Stderr, subject: "The command"}
 	command := &cobra.Command{
-		Use:   "run --cpu-limit 500m [--memory-limit 256Mi] -- COMMAND [ARG...]",
+		Use:   "run --cpu-limit 500m [--memory-limit 256Mi] [--record FILE] -- COMMAND [ARG...]",
 		Short: "Run a command under limits, and report how long it stood still",
 		Long: `Run a command under limits, and report on stderr how long it stood still.
 
@@ -66,7 +72,8 @@ command's. Processes that it leaves running are killed with its cgroup.`,
 	flags.SetInterspersed(false)
 	quantityFlag{"cpu-limit", &r.millicores, kube.ParseCPU, "m"}.addTo(flags, "CPU limit, such as 500m or 2")
 	quantityFlag{"memory-limit", &r.memoryBytes, kube.ParseMemory, ""}.addTo(flags, "memory limit, such as 256Mi")
-	flags.BoolVarP(&r.quiet, "quiet", "q", false, "print only the summary")
+	flags.BoolVarP(&r.quiet, "quiet", "q", false, "print only the report at the end")
+	flags.StringVar(&r.recordTo, "record", "", "also save the events to this file")
 	addStreamFlags(flags, &r.options)
 	return command
 }
@@ -104,11 +111,24 @@ func (r *runner) run(ctx context.Context, child *exec.Cmd) (err error) {
 		}
 	}()
 
-	recent, summary := history.New(0), &containerSummary{}
-	subscription := recent.Subscribe(stall.Filter{})
+	var ended atomic.Int64
+	archive, saved := history.NewArchive(), &recording{Writer: history.NewWriter(io.Discard)}
+	if r.recordTo != "" {
+		if saved, err = createRecording(r.recordTo); err != nil {
+			return err
+		}
+		defer func() { err = cmp.Or(saved.Close(), err) }()
+	}
+	subscription := archive.Subscribe(stall.Filter{})
 	t, err := tracer.New(tracer.Options{Source: kernel, Mount: mount, Only: box.Path, Sink: stall.SinkFunc(func(id stall.ID, event stall.Event) {
-		summary.Emit(id, event)
-		recent.Emit(id, event)
+		if end, isEnd := event.(*stall.End); isEnd {
+			end.Time = cmp.Or(stall.Time(ended.Load()), end.Time)
+		}
+		archive.Emit(id, event)
+		saved.Emit(id, event)
+		if _, isSample := event.(*stall.Sample); isSample {
+			_ = saved.Flush() // so that a crash costs seconds; Close has any error
+		}
 	})})
 	if err != nil {
 		return err
@@ -116,30 +136,42 @@ func (r *runner) run(ctx context.Context, child *exec.Cmd) (err error) {
 	if r.starting != nil {
 		r.starting()
 	}
-	started := probe.Now()
 	if err := box.Start(child); err != nil {
 		return cannotStart(err)
 	}
 	ctx, stop := context.WithCancel(ctx)
 	traced := make(chan error, 1)
-	go func() { traced <- traceInto(ctx, t.Run, subscription, r.show) }()
+	go func() { traced <- traceInto(ctx, t.Run, subscription, r.stream) }()
 	status := await(child, signals)
-	ended := probe.Now()
+	ended.Store(int64(probe.Now()))
 	// The timer has yet to report the last period.
 	time.Sleep(cfsPeriod + cfsPeriod/10)
 	stop()
 	if err := <-traced; err != nil {
 		return err
 	}
-	summary.Range = stall.Interval{Start: started, End: ended}
-	_ = view.WriteSummary(r.report, r.options.Format, &summary.Summary) // the status matters more than a closed pipe
+	r.explanation = advice.Explain(advice.Case{Events: archive.Subjects(stall.Filter{})[0].Replay, Now: archive.Latest()})
+	_ = r.conclude() // the status matters more than a closed pipe
 	if status != 0 {
 		return status
 	}
 	return nil
 }
 
-func (r *runner) show(events io.Reader) error {
+func (r *runner) conclude() error {
+	if r.options.Format == view.JSON {
+		report := view.NewReport(r.explanation)
+		report.Event = "summary"
+		return json.NewEncoder(r.report).Encode(report)
+	}
+	_, _ = fmt.Fprintln(r.report)
+	if r.verdictOnly {
+		return view.VerdictText(r.report, r.explanation, r.subject)
+	}
+	return view.ExplainText(r.report, r.explanation, r.subject)
+}
+
+func (r *runner) stream(events io.Reader) error {
 	out := r.report
 	if r.quiet {
 		out = io.Discard
@@ -151,64 +183,4 @@ func (r *runner) show(events io.Reader) error {
 		_ = stream.Flush() // the command goes on if its report cannot be written
 		return nil
 	})
-}
-
-// containerSummary summarises the one container of a stream, with the node's losses.
-type containerSummary struct {
-	advice.Summary
-	id stall.ID
-}
-
-func (s *containerSummary) Emit(id stall.ID, event stall.Event) {
-	if start, ok := event.(*stall.Start); ok && start.Kind == stall.Container {
-		s.id = id
-	}
-	if _, isGap := event.(*stall.Gap); isGap || id == s.id {
-		s.Summary.Emit(id, event)
-	}
-}
-
-// cannotStart returns the status that a shell would.
-func cannotStart(err error) exitStatus {
-	complain(err)
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return 127
-	}
-	return 126
-}
-
-// await passes signals on to the child until it ends, and returns its status as a shell would.
-func await(child *exec.Cmd, signals <-chan os.Signal) exitStatus {
-	done := make(chan struct{})
-	go func() {
-		_ = child.Wait() // the status is read below
-		close(done)
-	}()
-	for {
-		select {
-		case received := <-signals:
-			if !terminalSent(received) {
-				_ = child.Process.Signal(received) // it may have ended
-			}
-		case <-done:
-			if status := child.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
-				return exitStatus(128 + status.Signal())
-			}
-			return exitStatus(child.ProcessState.ExitCode())
-		}
-	}
-}
-
-// terminalSent says whether a signal is a key press, which the child has had too.
-func terminalSent(received os.Signal) bool {
-	if received != syscall.SIGINT && received != syscall.SIGQUIT {
-		return false
-	}
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer func() { _ = terminal.Close() }()
-	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && foreground == unix.Getpgrp()
 }

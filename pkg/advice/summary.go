@@ -20,6 +20,9 @@ const (
 	// SaturatedUse is the share of its limit from which a harmed container's demand is unknown.
 	SaturatedUse = 0.9
 
+	// StartUp is how long a pod's container must have run, and be Ready, before it is judged.
+	StartUp = time.Minute
+
 	// maxNames bounds the spenders that a summary tells apart, since a workload chooses their names.
 	maxNames = 1000
 )
@@ -38,13 +41,19 @@ type Summary struct {
 	Long time.Duration
 	// Charged and Throttled are the sums of the periods' Used and Throttled.
 	Charged, Throttled time.Duration
+	// ThrottledPeriods is what the container's own nr_throttled counts.
+	ThrottledPeriods int
 	// Spent is the CPU time of all Spenders.
-	Spent   time.Duration
-	LastOOM *stall.OOM
-	Gaps    int
+	Spent          time.Duration
+	LastOOM        *stall.OOM
+	LastContention *stall.Contention
+	Gaps           int
 
-	current  stall.Interval
-	spenders map[[2]string]stall.Spender
+	// contentions counts those events, and crowded says that in one the neighbours were busy enough to be the cause.
+	contentions int
+	crowded     bool
+	current     stall.Interval
+	spenders    map[[2]string]stall.Spender
 }
 
 // Emit adds an event. Only its part after the Start counts.
@@ -62,17 +71,24 @@ func (s *Summary) Emit(_ stall.ID, event stall.Event) {
 	case *stall.Sample:
 		event = s.clipSample(e)
 	case *stall.Period:
+		if e.Throttled > 0 && !e.Shared {
+			s.ThrottledPeriods++
+		}
 		s.Charged += e.Share(e.Used, s.inRange(e.Interval))
 		s.Throttled += e.Share(e.Throttled, s.inRange(e.Interval))
 	case *stall.Spenders:
 		s.addSpenders(e.Threads)
 	case *stall.OOM:
 		s.LastOOM = new(*e)
+	case *stall.Contention:
+		s.addContention(e)
 	case *stall.Gap:
 		s.Gaps++
 	}
 	s.Add(event)
-	s.Range.End = max(s.Range.End, s.Range.Start, event.At())
+	if _, ended := event.(*stall.End); ended || event.At() > s.Range.End {
+		s.Range.End = max(s.Range.Start, event.At())
+	}
 }
 
 func (s *Summary) inRange(i stall.Interval) stall.Interval {
@@ -116,6 +132,17 @@ func (s *Summary) addStall(held stall.Interval) {
 	} else if length >= LongStall {
 		s.Long += length
 	}
+}
+
+func (s *Summary) addContention(c *stall.Contention) {
+	if len(c.Neighbours) > 0 || s.LastContention == nil {
+		s.LastContention = new(*c)
+	}
+	var used time.Duration
+	for _, other := range c.Neighbours {
+		used += other.Used
+	}
+	s.contentions, s.crowded = s.contentions+1, s.crowded || used >= c.Waited/2
 }
 
 func (s *Summary) addSpenders(threads []stall.Spender) {

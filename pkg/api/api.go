@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/history"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
@@ -21,7 +22,7 @@ import (
 // DefaultSocket is where a daemon listens and viewers look for it.
 const DefaultSocket = "/run/throttle-trace/history.sock"
 
-const eventsPath = "/v1/events"
+const eventsPath, historyPath = "/v1/events", "/v1/history"
 
 var (
 	// ErrNoDaemon says that nothing listens on the socket.
@@ -50,20 +51,39 @@ func Listen(socket string) (net.Listener, error) {
 	return config.Listen(context.Background(), "unix", socket)
 }
 
-// Handler serves the events of a history as they come. inspect starts to account threads,
+// Handler serves a history, and its events as they come. final says up to when events are
+// known. inspect starts to account threads,
 // for as long as a viewer that asks for them stays.
-func Handler(h *history.History, inspect func(stall.Filter) (stop func())) http.Handler {
+func Handler(h *history.History, final func() stall.Anchor, inspect func(stall.Filter) (stop func())) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+eventsPath, func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
-		filter := stall.Filter{Namespace: query.Get("namespace"), Pod: query.Get("pod"), Container: query.Get("container"), Cgroup: query.Get("cgroup")}
+		filter := filterOf(query)
 		if query.Has("threads") {
 			defer inspect(filter)()
 		}
 		w.Header().Set("Content-Type", "application/octet-stream")
 		_ = h.Subscribe(filter).Send(r.Context(), flushingWriter{w}) // it fails when the viewer has left
 	})
+	mux.HandleFunc("GET "+historyPath, func(w http.ResponseWriter, r *http.Request) {
+		last, err := time.ParseDuration(r.URL.Query().Get("last"))
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		w.Header().Set("Content-Type", "application/octet-stream")
+		now := final()
+		_ = h.Dump(w, filterOf(r.URL.Query()), now.Mono.Add(-last), now)
+	})
 	return mux
+}
+
+func filterOf(query url.Values) stall.Filter {
+	return stall.Filter{Namespace: query.Get("namespace"), Pod: query.Get("pod"), Container: query.Get("container"), Cgroup: query.Get("cgroup")}
+}
+
+func queryOf(filter stall.Filter) url.Values {
+	return url.Values{"namespace": {filter.Namespace}, "pod": {filter.Pod}, "container": {filter.Container}, "cgroup": {filter.Cgroup}}
 }
 
 type flushingWriter struct {
@@ -80,14 +100,25 @@ func (w flushingWriter) Write(data []byte) (int, error) {
 
 // Follow returns a daemon's new events, as a stream for history.Read.
 func Follow(ctx context.Context, socket string, filter stall.Filter, threads bool) (io.ReadCloser, error) {
-	client := http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", socket)
-	}}}
-	query := url.Values{"namespace": {filter.Namespace}, "pod": {filter.Pod}, "container": {filter.Container}, "cgroup": {filter.Cgroup}}
+	query := queryOf(filter)
 	if threads {
 		query.Set("threads", "")
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://daemon"+eventsPath+"?"+query.Encode(), nil)
+	return get(ctx, socket, eventsPath, query)
+}
+
+// History returns what a daemon has kept of the last while, as a stream for history.Read.
+func History(ctx context.Context, socket string, filter stall.Filter, last time.Duration) (io.ReadCloser, error) {
+	query := queryOf(filter)
+	query.Set("last", last.String())
+	return get(ctx, socket, historyPath, query)
+}
+
+func get(ctx context.Context, socket, path string, query url.Values) (io.ReadCloser, error) {
+	client := http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", socket)
+	}}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://daemon"+path+"?"+query.Encode(), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -115,7 +115,7 @@ func (g *Group) MemoryUsage(into *stall.Readings) {
 	setAfter(g.read(g.mount.Memory, file, buffer[:]), "", stall.MemoryUsage, into)
 }
 
-// MemoryActivity reads refaults and limit events. It makes the kernel add up its statistics,
+// MemoryActivity reads refaults, idle page cache and limit events. It makes the kernel add up its statistics,
 // on some kernels for the whole node, so it is for cgroups that show signs of trouble.
 func (g *Group) MemoryActivity(into *stall.Readings) {
 	var buffer [4096]byte
@@ -124,6 +124,7 @@ func (g *Group) MemoryActivity(into *stall.Readings) {
 		swapped, _ := valueAfter(statistics, "workingset_refault_anon ")
 		into.Set(stall.Refaults, files+swapped)
 	}
+	setAfter(statistics, "\ninactive_file ", stall.InactiveFile, into)
 	if g.mount.V2() {
 		events := g.read(g.mount.Memory, "memory.events", buffer[:])
 		setAfter(events, "high ", stall.HighEvents, into)

@@ -3,6 +3,7 @@
 package history
 
 import (
+	"math"
 	"sync"
 	"time"
 
@@ -22,6 +23,7 @@ const (
 type History struct {
 	mu            sync.Mutex
 	maxBytes      int
+	archive       bool
 	bytes         int
 	series        map[stall.ID]*series
 	totals        totalsByName
@@ -38,6 +40,13 @@ func New(maxBytes int) *History {
 	return &History{maxBytes: maxBytes, series: map[stall.ID]*series{}, totals: totalsByName{byName: map[stall.Name]*Totals{}}}
 }
 
+// NewArchive returns a history that keeps everything, for a recording.
+func NewArchive() *History {
+	h := New(math.MaxInt)
+	h.archive = true
+	return h
+}
+
 // Emit stores an event.
 func (h *History) Emit(id stall.ID, event stall.Event) {
 	h.mu.Lock()
@@ -45,6 +54,9 @@ func (h *History) Emit(id stall.ID, event stall.Event) {
 	s := h.series[id]
 	switch e := event.(type) {
 	case *stall.Start:
+		if s != nil {
+			return // a viewer that fell behind is told again what there is
+		}
 		s = &series{id: id, start: *e, since: e.Time, totals: h.totals.open(e.Identity)}
 		h.series[id] = s
 		h.bytes += seriesOverhead
@@ -61,7 +73,7 @@ func (h *History) Emit(id stall.ID, event stall.Event) {
 		h.bytes += grown
 		h.shrink()
 	}
-	if h.latest = max(h.latest, event.At()); h.latest.Sub(h.expired) >= expiryInterval {
+	if h.latest = max(h.latest, event.At()); !h.archive && h.latest.Sub(h.expired) >= expiryInterval {
 		h.expire()
 	}
 }
@@ -99,41 +111,6 @@ func (h *History) shed(s *series) {
 		delete(h.series, s.id)
 		h.bytes -= seriesOverhead
 	}
-}
-
-// Entity is an entity that has not ended.
-type Entity struct {
-	ID stall.ID
-	stall.Identity
-	// Throttled is when a CPU limit last held it, or 0.
-	Throttled stall.Time
-}
-
-// Running returns the entities that match a filter and have not ended.
-func (h *History) Running(filter stall.Filter) []Entity {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	var running []Entity
-	for id, s := range h.series {
-		if !s.ended && filter.Matches(&s.start.Identity) {
-			running = append(running, Entity{id, s.start.Identity, s.throttled})
-		}
-	}
-	return running
-}
-
-// Replay emits what is kept of an entity after a time. First come a Start, whose time is where
-// the replay really begins, and the Limits that held then. An unknown id emits nothing.
-func (h *History) Replay(id stall.ID, after stall.Time, sink stall.Sink) error {
-	h.mu.Lock()
-	s := h.series[id]
-	if s == nil {
-		h.mu.Unlock()
-		return nil
-	}
-	start, chunks := s.snapshot(after)
-	h.mu.Unlock()
-	return replay(id, start, chunks, sink)
 }
 
 // Stats describes the history itself.

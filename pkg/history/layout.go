@@ -40,6 +40,7 @@ func (c *codec) move(w *wire, tag byte, event stall.Event) {
 		w.time(&e.Time, 0)
 		below(w, &e.Kind, int64(stall.Node)+1)
 		w.bool(&e.MemoryTraced)
+		w.time(&e.Created, 0)
 		w.texts(&e.Namespace, &e.Pod, &e.Container, &e.Cgroup, &e.Path, &e.PodUID, &e.ContainerID)
 	case *stall.End:
 		w.time(&e.Time, c.clock)

@@ -2,9 +2,9 @@ package history
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -14,12 +14,38 @@ import (
 // A stream is a header, and then a frame for each event: the entity's id, the event's
 // length, and the event.
 const (
-	streamHeader  = "throttle-trace events 1\n"
+	streamMagic   = "throttle-trace events "
+	streamHeader  = streamMagic + "1\n"
 	maxFrameBytes = 1 << 20
 )
 
-// ErrForeign says that a stream does not begin with our header.
-var ErrForeign = errors.New("not an event stream of this version of throttle-trace")
+var (
+	// ErrForeign says that a stream does not begin with our header.
+	ErrForeign = errors.New("not a throttle-trace recording")
+	// ErrNewer says that a stream is of a later format.
+	ErrNewer = errors.New("written by a newer throttle-trace: upgrade to read it")
+)
+
+// Writer writes events as a stream for Read. It is a stall.Sink.
+type Writer struct {
+	out    *bufio.Writer
+	frames frames
+}
+
+// NewWriter starts a stream.
+func NewWriter(w io.Writer) *Writer {
+	out := bufio.NewWriterSize(w, 64<<10)
+	_, _ = out.WriteString(streamHeader) // Flush has any error
+	return &Writer{out, frames{}}
+}
+
+// Emit adds an event.
+func (w *Writer) Emit(id stall.ID, event stall.Event) {
+	_, _ = w.out.Write(w.frames.append(w.out.AvailableBuffer(), id, event))
+}
+
+// Flush writes what is buffered, and returns the first error in writing.
+func (w *Writer) Flush() error { return w.out.Flush() }
 
 // frames holds the codec of each entity in a stream, from its Start to its End.
 type frames map[stall.ID]*codec
@@ -49,14 +75,18 @@ func (f frames) release(id stall.ID, event stall.Event) {
 }
 
 // Read emits the events of a stream until it ends. It calls idle, which may be nil, whenever
-// it has emitted all that has arrived, and stops at its error.
+// it has emitted all that has arrived, and stops at its error. With io.ErrUnexpectedEOF or
+// ErrDamaged, every event before the fault has been emitted.
 func Read(r io.Reader, sink stall.Sink, idle func() error) error {
 	in := bufio.NewReaderSize(r, 64<<10)
 	header := make([]byte, len(streamHeader))
-	if _, err := io.ReadFull(in, header); err != nil {
-		return fmt.Errorf("read the start of the event stream: %w", err)
-	} else if string(header) != streamHeader {
+	switch _, err := io.ReadFull(in, header); {
+	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+		return err
+	case err != nil || !bytes.HasPrefix(header, []byte(streamMagic)):
 		return ErrForeign
+	case string(header) != streamHeader:
+		return ErrNewer
 	}
 	reader := frameReader{in: in, frames: frames{}}
 	for {

@@ -46,7 +46,9 @@ func (s *Subscription) introduce() {
 			if entity.ended || (entity.start.Kind == stall.Node) != isNode {
 				continue
 			}
-			s.offer(entity, &entity.start)
+			start := entity.start
+			start.Time = max(start.Time, s.history.latest) // the viewer gets nothing earlier
+			s.offer(entity, &start)
 			if entity.limits != nil {
 				s.offer(entity, entity.limits)
 			}

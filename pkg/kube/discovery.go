@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
 
@@ -22,17 +23,26 @@ type Server struct {
 	Resizes bool
 }
 
-// Discover asks the cluster that kubectl would use.
-func Discover(ctx context.Context, kubeconfig string) (Server, error) {
+// userConfig finds the cluster that kubectl would use, or the pod's own.
+func userConfig(kubeconfig string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return Server{}, ErrNoCluster
+		return nil, ErrNoCluster
 	} else if err != nil {
+		return nil, err
+	}
+	config.Timeout, config.QPS = requestTimeout, -1
+	return config, nil
+}
+
+// Discover asks the cluster that kubectl would use.
+func Discover(ctx context.Context, kubeconfig string) (Server, error) {
+	config, err := userConfig(kubeconfig)
+	if err != nil {
 		return Server{}, err
 	}
-	config.Timeout = requestTimeout
 	core, err := typedcorev1.NewForConfig(config)
 	if err != nil {
 		return Server{}, err

@@ -192,7 +192,7 @@ func outcomeOf(err error) string {
 // recent summarises the window, without start-up and without the time under an earlier limit.
 func (a *Actuator) recent(id stall.ID, now stall.Anchor, container *kube.Container) (*advice.Summary, error) {
 	var summary advice.Summary
-	from := max(now.Mono.Add(-advice.Window), now.MonoTime(container.Started.Add(StartUp)))
+	from := max(now.Mono.Add(-advice.Window), now.MonoTime(container.Started.Add(advice.StartUp)))
 	err := a.History.Replay(id, from, &summary)
 	if changed := summary.Limits.Time; err == nil && changed > from {
 		err = a.History.Replay(id, changed, &summary)

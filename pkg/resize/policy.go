@@ -11,6 +11,7 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/kube"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
+	"github.com/throttle-trace/throttle-trace/pkg/whatif"
 )
 
 const (
@@ -21,13 +22,9 @@ const (
 
 	// minEvidence is how much of the window there must be.
 	minEvidence = 10 * time.Second
-	// StartUp is how long a container must have run, and be Ready, before it is judged.
-	StartUp = time.Minute
 
 	stepFactor   = 1.25
 	stepPressure = 0.10
-	// systemd rounds a quota up to whole percents, so other values would never match the cgroup.
-	granularity = 10
 )
 
 // Policy is the step rule: a quarter more while the limit causes CPU pressure.
@@ -68,7 +65,7 @@ func (p Policy) Decide(c Case) Decision {
 		return Decision{}
 	}
 	limit := c.Container.CPULimitMillicores
-	raised := min(roundUp(int64(math.Ceil(float64(limit)*stepFactor))), own.ceiling/granularity*granularity)
+	raised := min(whatif.RoundUp(int64(math.Ceil(float64(limit)*stepFactor))), own.ceiling/whatif.Step*whatif.Step)
 	skip := func(reason string) Decision { return Decision{Skipped: true, Reason: reason} }
 	switch {
 	case settingsErr != nil:
@@ -100,10 +97,10 @@ func (p Policy) covers(pod *kube.Pod) bool {
 
 // settled says that the container is past start-up, and that the evidence is of the limit that the API shows.
 func settled(c Case) bool {
-	inKernel := int64(math.Round(c.Recent.Limits.Own.CPU.Cores() * 1000))
+	inKernel := c.Recent.Limits.Own.CPU.Millicores()
 	limit := c.Container.CPULimitMillicores
-	return !c.Pod.Deleting && !c.Pod.Resizing && c.Container.Ready && c.Now.Sub(c.Container.Started) >= StartUp &&
-		limit > 0 && roundUp(inKernel) == roundUp(limit) && c.Recent.Wall() >= minEvidence
+	return !c.Pod.Deleting && !c.Pod.Resizing && !c.Container.Sidecar && c.Container.Ready && c.Now.Sub(c.Container.Started) >= advice.StartUp &&
+		limit > 0 && whatif.RoundUp(inKernel) == whatif.RoundUp(limit) && c.Recent.Wall() >= minEvidence
 }
 
 // limitCausesPressure tells throttling from contention, which PSI counts alike and which
@@ -116,8 +113,4 @@ func limitCausesPressure(s *advice.Summary) bool {
 		pressure = float64(average) / 100 / 100
 	}
 	return pressure > stepPressure && held >= pressure/2
-}
-
-func roundUp(millicores int64) int64 {
-	return (millicores + granularity - 1) / granularity * granularity
 }

@@ -67,7 +67,7 @@ func TestDecide(t *testing.T) {
 		"low pressure":       {func(c *Case) { c.Recent.Set(stall.CPUSomeAvg60, 1000) }, 0, ""},
 		"contended":          {func(c *Case) { c.Recent.Set(stall.CPUSomeAvg60, 7000) }, 0, ""},
 		"by a nested limit":  {func(c *Case) { c.Recent.Held = [stall.Causes]time.Duration{stall.NestedLimit: c.Recent.Long} }, 0, ""},
-		"within its budget":  {annotated(budgetAnnotation, "40%"), 0, ""},
+		"within its budget":  {annotated(advice.BudgetAnnotation, "40%"), 0, ""},
 		"cooling down":       {raisedAgo(DefaultCooldown-time.Second, 130, true), 0, ""},
 
 		"saturated":        {saturated, 0, "demand is unknown"},
@@ -77,7 +77,7 @@ func TestDecide(t *testing.T) {
 		"pod resources":    {func(c *Case) { c.Pod.PodLevelResources = true }, 0, "pod-level"},
 		"at the ceiling":   {annotated(maxCPUAnnotation, "130m"), 0, "ceiling"},
 		"mistyped ceiling": {annotated(maxCPUAnnotation, "150M"), 0, maxCPUAnnotation},
-		"mistyped budget":  {annotated(budgetAnnotation, "5"), 0, budgetAnnotation},
+		"mistyped budget":  {annotated(advice.BudgetAnnotation, "5"), 0, advice.BudgetAnnotation},
 		"put back by hand": {raisedAgo(time.Hour, 170, true), 0, "someone else"},
 	} {
 		c := throttled(130)

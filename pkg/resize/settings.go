@@ -2,7 +2,6 @@ package resize
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
@@ -16,7 +15,6 @@ const (
 
 	ignoreLabel      = "throttle-trace/ignore"
 	maxCPUAnnotation = "throttle-trace/max-cpu"
-	budgetAnnotation = "throttle-trace/stall-budget"
 	allowAnnotation  = "throttle-trace/allow"
 )
 
@@ -37,14 +35,10 @@ func settingsOf(pod *kube.Pod, ceiling int64) (settings, error) {
 		}
 		s.ceiling = min(ceiling, own)
 	}
-	if text, set := pod.Annotations[budgetAnnotation]; set {
-		number, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")
-		budget, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-		if isPercent {
-			budget /= 100
-		}
-		if valid := budget > 0 && budget < 1; err != nil || !valid {
-			return s, fmt.Errorf("%s: %q is not a share of time: write one such as 2%% or 0.02", budgetAnnotation, text)
+	if text, set := pod.Annotations[advice.BudgetAnnotation]; set {
+		budget, err := advice.ParseBudget(text)
+		if err != nil {
+			return s, fmt.Errorf("%s: %w", advice.BudgetAnnotation, err)
 		}
 		s.budget = budget
 	}

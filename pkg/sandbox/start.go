@@ -49,20 +49,28 @@ func onDisposableThread(f func() error) error {
 	return <-result
 }
 
-func dropToCaller(command *exec.Cmd) error {
+// Caller returns the user who called sudo, or nil if that is root or nobody did.
+func Caller() (*syscall.Credential, error) {
 	uidText, gidText := os.Getenv("SUDO_UID"), os.Getenv("SUDO_GID")
 	if uidText == "" || uidText == "0" || os.Geteuid() != 0 {
-		return nil
+		return nil, nil
 	}
 	uid, uidErr := strconv.ParseUint(uidText, 10, 32)
 	gid, gidErr := strconv.ParseUint(gidText, 10, 32)
 	if uidErr != nil || gidErr != nil {
-		return fmt.Errorf("SUDO_UID=%q and SUDO_GID=%q do not name a user: unset them to run the command as root", uidText, gidText)
+		return nil, fmt.Errorf("SUDO_UID=%q and SUDO_GID=%q do not name a user: unset them to run the command as root", uidText, gidText)
 	}
-	credential := &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, nil
+}
+
+func dropToCaller(command *exec.Cmd) error {
+	credential, err := Caller()
+	if credential == nil {
+		return err
+	}
 	command.SysProcAttr.Credential = credential
 	// A user from a directory service is in no local file, and gets the primary group alone.
-	if caller, err := user.LookupId(uidText); err == nil {
+	if caller, err := user.LookupId(strconv.Itoa(int(credential.Uid))); err == nil {
 		command.Env = append(command.Environ(), "HOME="+caller.HomeDir, "USER="+caller.Username, "LOGNAME="+caller.Username)
 		groups, _ := caller.GroupIds()
 		for _, group := range groups {

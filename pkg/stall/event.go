@@ -1,6 +1,9 @@
 package stall
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Event is a pointer to a Start, End, Anchor, Period, Span, CoarseSpan, Spenders, Sample,
 // Contention, Limits, OOM, Resize or Gap.
@@ -37,9 +40,12 @@ type Start struct {
 	// MemoryTraced says that memory stall comes in Spans. Otherwise it comes in CoarseSpans
 	// where there is PSI, and is unknown where there is not.
 	MemoryTraced bool
+	// Created is when its cgroup was made, or 0 if that was before we watched.
+	Created Time
 }
 
-// End says that an entity's cgroup is gone, or that it goes on under another name.
+// End says that an entity's cgroup is gone, or that it goes on under another name. For a
+// command of `run` it is when the command ended, which is before its last period did.
 type End struct {
 	Instant
 }
@@ -139,6 +145,9 @@ func (b Bandwidth) Cores() float64 {
 	}
 	return float64(b.Quota) / float64(b.Period)
 }
+
+// Millicores returns the limit as Kubernetes writes it.
+func (b Bandwidth) Millicores() int64 { return int64(math.Round(b.Cores() * 1000)) }
 
 // Tighter returns the lower of two limits, and b if they are equal.
 func (b Bandwidth) Tighter(other Bandwidth) Bandwidth {

@@ -80,3 +80,16 @@ func (f Filter) Matches(entity *Identity) bool {
 	return is(f.Namespace, entity.Namespace) && is(f.Pod, entity.Pod) && is(f.Container, entity.Container) &&
 		strings.HasPrefix(entity.Path+"/", strings.TrimSuffix(f.Cgroup, "/")+"/")
 }
+
+// Filtered passes on the events of the node, and of the entities that a filter selects.
+func Filtered(filter Filter, sink Sink) Sink {
+	selected := map[ID]bool{}
+	return SinkFunc(func(id ID, event Event) {
+		if start, ok := event.(*Start); ok && (start.Kind == Node || filter.Matches(&start.Identity)) {
+			selected[id] = true
+		}
+		if selected[id] {
+			sink.Emit(id, event)
+		}
+	})
+}

@@ -2,6 +2,7 @@ package stall
 
 import (
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -73,13 +74,16 @@ func (s *Set) Remove(i Interval) {
 	s.Add(after)
 }
 
+// Within returns the members that overlap i.
+func (s Set) Within(i Interval) Set {
+	s = s[sort.Search(len(s), func(n int) bool { return s[n].End > i.Start }):]
+	return s[:sort.Search(len(s), func(n int) bool { return s[n].Start >= i.End })]
+}
+
 // Overlap returns how much of i lies in the set.
 func (s Set) Overlap(i Interval) time.Duration {
 	var total time.Duration
-	for _, member := range s {
-		if member.Start >= i.End {
-			break
-		}
+	for _, member := range s.Within(i) {
 		total += member.Clip(i).Length()
 	}
 	return total

@@ -23,6 +23,8 @@ const (
 	CPUSomeAvg60
 	// MemoryUsage is in bytes, with the page cache.
 	MemoryUsage
+	// InactiveFile is the part of that which Kubernetes leaves out of the working set.
+	InactiveFile
 	// Measures is the number of measures.
 	Measures
 	// Counters is the number of measures that only grow. The others are gauges.
@@ -60,6 +62,12 @@ func (r *Readings) Get(m Measure) (int64, bool) { return r.Values[m], r.Known&(1
 func (r *Readings) Duration(m Measure) (time.Duration, bool) {
 	value, known := r.Get(m)
 	return time.Duration(value) * time.Microsecond, known
+}
+
+// WorkingSet returns the bytes in use, as Kubernetes counts them.
+func (r *Readings) WorkingSet() (int64, bool) {
+	usage, known := r.Get(MemoryUsage)
+	return max(0, usage-r.Values[InactiveFile]), known
 }
 
 // PressureTime is one PSI counter.

@@ -60,7 +60,11 @@ func (t *Tracer) open(n *node, kind stall.Kind, since stall.Time) *entity {
 
 func (t *Tracer) start(e *entity, identity stall.Identity) {
 	e.state, e.identity = started, identity
-	t.Sink.Emit(e.id, &stall.Start{Instant: stall.Instant{Time: e.start}, Identity: identity, MemoryTraced: t.memoryTraced})
+	start := &stall.Start{Instant: stall.Instant{Time: e.start}, Identity: identity, MemoryTraced: t.memoryTraced}
+	if e.node.born {
+		start.Created = e.node.seen
+	}
+	t.Sink.Emit(e.id, start)
 }
 
 func (t *Tracer) end(e *entity, at stall.Time) {

@@ -238,6 +238,13 @@ func (t *Tracer) Status() Status {
 	return t.status
 }
 
+// Final returns up to when the events of containers with the usual period have been emitted.
+// It is safe to call from any goroutine.
+func (t *Tracer) Final() stall.Anchor {
+	final := t.Status().Drained.Add(-defaultPeriod - timerLateness)
+	return stall.Anchor{Mono: final, Wall: probe.Anchor().WallTime(final)}
+}
+
 // Resized puts a resize into a container's stream. It is safe to call from any goroutine.
 func (t *Tracer) Resized(id stall.ID, resize stall.Resize) {
 	t.mu.Lock()

@@ -39,6 +39,8 @@ func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 // span writes a duration with about three digits.
 func span(d time.Duration) string {
 	switch {
+	case d >= 2*time.Minute:
+		return fmt.Sprintf("%.1f min", d.Minutes())
 	case d >= 10*time.Second:
 		return fmt.Sprintf("%.1f s", d.Seconds())
 	case d >= time.Second:
@@ -64,12 +66,15 @@ func cpuLimit(limit stall.Bandwidth) string {
 	if !limit.Limited() {
 		return "none"
 	}
-	return cpuQuantity(millicores(limit.Cores()))
+	return cpuQuantity(limit.Millicores())
 }
 
 func memoryLimit(bytes int64) string {
 	if bytes == 0 {
 		return "none"
+	}
+	if bytes > 1<<30 {
+		bytes &^= 1<<20 - 1 // a node's share for pods is no round figure
 	}
 	return resource.NewQuantity(bytes, resource.BinarySI).String()
 }

@@ -64,3 +64,17 @@ func spenderList(spenders []stall.Spender, total time.Duration) string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+func contentionFacts(c *stall.Contention, inPod bool) string {
+	var facts []string
+	if c.Weight > 0 {
+		facts = append(facts, fmt.Sprint("weight ", c.Weight))
+	}
+	if c.ParentWeight > 0 {
+		facts = append(facts, fmt.Sprint(ancestorName(inPod), " weight ", c.ParentWeight))
+	}
+	for _, other := range c.Neighbours {
+		facts = append(facts, fmt.Sprint(other.Name, " used ", cpuQuantity(millicores(float64(other.Used)/float64(c.Length())))))
+	}
+	return strings.Join(facts, ", ")
+}

@@ -92,7 +92,7 @@ type LimitFields struct {
 }
 
 func limitFields(limit stall.Limit) LimitFields {
-	return LimitFields{millicores(limit.CPU.Cores()), limit.MemoryMax, limit.MemoryHigh}
+	return LimitFields{limit.CPU.Millicores(), limit.MemoryMax, limit.MemoryHigh}
 }
 
 type jsonPrinter struct {
@@ -132,11 +132,16 @@ func (p jsonPrinter) coarseSpan(l line, coarse *stall.CoarseSpan) {
 	})
 }
 
-func (p jsonPrinter) pressure(l line, sample *stall.Sample) {
-	fields := Line{Event: "pressure", Start: l.utc(sample.Start), Thrashing: thrashing(sample), Pressure: map[string]float64{}}
-	for _, pressure := range sample.Pressures(l.Kind) {
-		fields.Pressure[pressure.Resource+"_"+pressure.Kind] = pressure.Lost.Seconds()
+func pressureFields(readings *stall.Readings, of stall.Kind) map[string]float64 {
+	fields := map[string]float64{}
+	for _, pressure := range readings.Pressures(of) {
+		fields[pressure.Resource+"_"+pressure.Kind] = pressure.Lost.Seconds()
 	}
+	return fields
+}
+
+func (p jsonPrinter) pressure(l line, sample *stall.Sample) {
+	fields := Line{Event: "pressure", Start: l.utc(sample.Start), Thrashing: thrashing(sample), Pressure: pressureFields(&sample.Readings, l.Kind)}
 	if refaults, known := sample.Get(stall.Refaults); known {
 		fields.Refaults = &refaults
 	}

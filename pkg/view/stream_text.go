@@ -108,18 +108,8 @@ func (p *textPrinter) pressure(l line, sample *stall.Sample) {
 
 func (p *textPrinter) contention(l line, c *stall.Contention) {
 	p.stallLine(l, c.End, "in the last "+span(c.Length()), c.Waited, "quota left", "contention")
-	var facts []string
-	if c.Weight > 0 {
-		facts = append(facts, fmt.Sprint("weight ", c.Weight))
-	}
-	if c.ParentWeight > 0 {
-		facts = append(facts, fmt.Sprint(ancestorName(l.Pod != ""), " weight ", c.ParentWeight))
-	}
-	for _, other := range c.Neighbours {
-		facts = append(facts, fmt.Sprint(other.Name, " used ", cpuQuantity(millicores(float64(other.Used)/float64(c.Length())))))
-	}
-	if len(facts) > 0 {
-		p.row("", "  "+strings.Join(facts, ", "), "")
+	if facts := contentionFacts(c, l.Pod != ""); facts != "" {
+		p.row("", "  "+facts, "")
 	}
 }
 

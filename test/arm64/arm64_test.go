@@ -18,7 +18,7 @@ func TestProgramsLoadAndTrace(t *testing.T) {
 			t.Log("\n" + regexp.MustCompile(`(?m)^\{.*\n`).ReplaceAllString(console, ""))
 			for _, want := range []string{
 				`on aarch64`, `ok +hook: CPU periods`, `ok +hook: reclaim`, `ok +hook: OOM kills`, `ok +hook: threads`, fentry + ` +hook: memory stalls`,
-				`stood still for .* \([678]\d%\), held by its CPU limit of 200m`, `Spent by +job`,
+				`CPU stall .* \([678]\d%\) in`, `Spent by +job`,
 			} {
 				if !regexp.MustCompile(want).MatchString(console) {
 					t.Errorf("no %q", want)

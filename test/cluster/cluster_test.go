@@ -32,6 +32,7 @@ func TestCluster(t *testing.T) {
 					{"names", s.namesPods},
 					{"doctor", s.passesDoctor},
 					{"causes", s.namesProbesAndKills},
+					{"explain", s.explainsWorkloads},
 					{"resize", s.resizesOptedInPod},
 					{"own node", s.isConfinedToItsNode},
 					{"cooldown", s.keepsCooldownAcrossRestart},

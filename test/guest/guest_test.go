@@ -16,9 +16,10 @@ import (
 )
 
 var (
-	kernels = flag.String("kernels", "6.12", "Debian kernel series, with spaces between")
-	lesser  = flag.String("lesser", "", "series to run with PSI off, and with cgroup v1 where they have it")
-	only    = flag.String("only", "", "a pattern for the tests to run inside the guests")
+	kernels  = flag.String("kernels", "6.12", "Debian kernel series, with spaces between")
+	lesser   = flag.String("lesser", "", "series to run with PSI off, and with cgroup v1 where they have it")
+	verdicts = flag.String("verdicts", "6.12", "the one series that also gets the table of verdicts, which is slow and the same on all")
+	only     = flag.String("only", "", "a pattern for the tests to run inside the guests")
 )
 
 func TestKernels(t *testing.T) {
@@ -32,8 +33,12 @@ func TestKernels(t *testing.T) {
 		return fmt.Sprintf("cd %s; ./kernel.test -test.v -test.timeout=15m -test.run='%s' -test.skip='%s' -programs=%[1]s", programs, cmp.Or(*only, run), skip)
 	}
 	for kernel := range strings.FieldsSeq(*kernels) {
+		skip := "OnHardware|OnLesserNode"
+		if kernel != *verdicts {
+			skip += "|Verdicts"
+		}
 		t.Run(kernel, func(t *testing.T) {
-			runIn(t, lab.Machine{Kernel: kernel}, script("", "OnHardware|OnLesserNode")+"; ./probe.test -test.v -test.run=CutWalk")
+			runIn(t, lab.Machine{Kernel: kernel}, script("", skip)+"; ./probe.test -test.v -test.run=CutWalk")
 		})
 	}
 	const withoutPSI = "OnLesserNode|Doctor|LimitOnThePodAlone|ExecProbe|RunActs"

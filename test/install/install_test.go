@@ -28,7 +28,7 @@ func goAlone(t *testing.T, dir string, env []string, args ...string) {
 func checkTraces(t *testing.T, binary string) {
 	command := exec.Command(binary, "run", "--cpu-limit=100m", "--", "timeout", "1", "sh", "-c", "while :; do :; done")
 	report, _ := command.CombinedOutput()
-	if !strings.Contains(string(report), "held by its CPU limit of 100m") {
+	if !strings.Contains(string(report), "/ 10.0 ms  own limit") {
 		t.Errorf("%s", report)
 	}
 }

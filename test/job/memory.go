@@ -100,7 +100,7 @@ func hold(memory []byte, path string) {
 			}
 		}
 		// Old kernels count a page as in use only once it has been read, and not just mapped.
-		if path != "" {
+		if path != "" && lines.Text() == "read" {
 			read(path, time.Now().Add(time.Hour), false)
 		}
 	}

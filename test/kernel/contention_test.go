@@ -17,8 +17,7 @@ func TestContention(t *testing.T) {
 	light, heavy, both, idle := pod.child(t, "light", 0), pod.child(t, "heavy", 0), pod.child(t, "both", 800), pod.child(t, "idle", 200)
 	heavy.write(t, "cpu.weight", "300")
 	for _, g := range []group{light, heavy, both} {
-		// One thread: a second would wait while the first runs.
-		lab.Background(t, shell(g.enter()+"exec taskset 1 sh -c 'while :; do :; done'"))
+		busyLoop(t, g)
 	}
 	var seen view.Line
 	lab.Await(t, "contention with neighbours", time.Minute, func() bool {

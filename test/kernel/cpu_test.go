@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
-	"github.com/throttle-trace/throttle-trace/pkg/view"
 	"github.com/throttle-trace/throttle-trace/pkg/workload"
 	"github.com/throttle-trace/throttle-trace/test/oracle"
 )
@@ -82,7 +81,11 @@ func TestOwnLimit(t *testing.T) {
 			lines := w.trace(g)
 			checkStall(t, lines, g, result)
 			lines.checkCauses(t, "own-limit")
-			within(t, "sum over CPUs, and cpu.stat", lines.sum(cpuThrottled), g.throttled(t), 0.01)
+			if emulated { // an emulated CPU can take milliseconds to run again, which is counted as a loss
+				within(t, "sum over CPUs with losses, and cpu.stat", lines.sum(cpuThrottled)+lines.sum(unseenStall), g.throttled(t), 0.01)
+			} else {
+				within(t, "sum over CPUs, and cpu.stat", lines.sum(cpuThrottled), g.throttled(t), 0.01)
+			}
 			if c.name != "debt" { // it uses less in all than starting and ending a thread can
 				within(t, "CPU used, and the job's own count", lines.sum(cpuUsed), result.CPU, 0.1)
 			}
@@ -160,7 +163,7 @@ func TestLimitChangedInMidPeriod(t *testing.T) {
 	}
 	job.wait(t)
 	lines := w.trace(g)
-	unseen := lines.sum(func(line view.Line) *float64 { return line.UnseenSeconds })
+	unseen := lines.sum(unseenStall)
 	within(t, fmt.Sprintf("traced with %v counted as lost, and cpu.stat", unseen), lines.sum(cpuThrottled)+unseen, g.throttled(t), 0.01)
 	if changes := lines.of("limits"); len(changes) < 7 || changes[len(changes)-1].CPULimitMillicores != 280 {
 		t.Errorf("the changes seen: %+v", changes)

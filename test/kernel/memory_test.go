@@ -146,8 +146,8 @@ func (g group) converse(t *testing.T, args string) dialogue {
 }
 
 // step returns when the job has answered, or ended.
-func (d dialogue) step(t *testing.T) {
-	_, err := io.WriteString(d.in, "\n")
+func (d dialogue) step(t *testing.T, line string) {
+	_, err := io.WriteString(d.in, line+"\n")
 	lab.Check(t, err)
 	d.out.Scan()
 }
@@ -159,26 +159,30 @@ func TestWaitsForEvictedPages(t *testing.T) {
 			both, g, administrator := watchMemory(t), newGroup(t, 0), newGroup(t, 0)
 			g.setMemory(t, "memory.max", roomy)
 			administrator.setMemory(t, "memory.max", roomy)
-			// The kernel calls it a stall only if the page was in use, and soon missed. With the
-			// multi-generation LRU of 6.1, that does not happen in so short a test.
-			if generations := "/sys/kernel/mm/lru_gen/enabled"; exists(generations) {
-				set(t, generations, "n")
-			}
 			args := "-memory hold -mib 16"
-			if file := coldFile(t, 20); from == "file" {
+			if file := coldFile(t, 24); from == "file" {
 				args += " -file " + file
 			} else {
 				lab.Run(t, "sh", "-ec", `chmod 600 $0; mkswap $0; swapon $0`, file)
 				t.Cleanup(func() { lab.Run(t, "swapoff", file) })
 			}
 			job := g.converse(t, args)
-			for range 4 {
-				job.step(t)
-				job.step(t)
-				time.Sleep(50 * time.Millisecond)
-				lab.Run(t, "sh", "-ec", administrator.enter()+"echo 14M >$0; echo max >$0", g.file("memory.high"))
+			// The kernel calls it a stall only if the page was in use and soon missed. What makes
+			// it think so differs between kernels, so the container is squeezed in two ways.
+			squeeze := func(to, step string) {
+				for range 4 {
+					job.step(t, step)
+					job.step(t, step)
+					time.Sleep(50 * time.Millisecond)
+					lab.Run(t, "sh", "-ec", administrator.enter()+"echo "+to+" >$0; echo max >$0", g.file("memory.high"))
+				}
+				job.step(t, step)
 			}
-			job.step(t)
+			squeeze("1M", "")
+			if generations := "/sys/kernel/mm/lru_gen/enabled"; exists(generations) {
+				set(t, generations, "n")
+			}
+			squeeze("14M", "read")
 			both.each(t, g, func(t *testing.T, w *watcher, lines trace) {
 				lines.checkCauses(t, "refault")
 				if theirs := w.linesOf(administrator); len(theirs.causes()) > 0 || theirs.sum(reclaim) > 0 || lines.sum(reclaim) > 0 {

@@ -41,20 +41,32 @@ func alsoIf(t *testing.T, counters, cause string) func() string {
 	}
 }
 
-func TestNodeRunsShort(t *testing.T) {
-	both, g := watchMemory(t), newGroup(t, 0)
+// sparseFile fills the page cache without waiting for the disk.
+func sparseFile(t *testing.T) string {
+	const file = "/mnt/sparse"
+	lab.Run(t, "truncate", "--size=64G", file)
+	t.Cleanup(func() { lab.Check(t, os.Remove(file)) })
+	return file
+}
+
+// runShort has g read while the node has little memory.
+func runShort(t *testing.T, g group) {
 	g.setMemory(t, "memory.max", roomy)
-	sparse := "/mnt/sparse"
-	lab.Run(t, "truncate", "--size=4G", sparse)
-	t.Cleanup(func() { lab.Check(t, os.Remove(sparse)) })
+	sparse := sparseFile(t)
 	takeFreeMemory(t, 100)
 	// With kswapd starved, the container has to reclaim for itself.
 	kswapd := lab.Run(t, "sh", "-c", "grep -lx kswapd0 /proc/[0-9]*/comm | cut -d/ -f3")
 	lab.Run(t, "chrt", "--idle", "--pid", "0", kswapd)
 	t.Cleanup(func() { lab.Run(t, "chrt", "--other", "--pid", "0", kswapd) })
-	busy := startJob(t, "", false, "-threads 2 -work 10ms -for 4s")
+	// The other CPU is kept busy too, by a loop that yields to the container.
+	busy := startJob(t, "renice 12 $$ >/dev/null; ", false, "-threads 2 -work 10ms -for 4s")
 	g.start(t, false, "-for 4s -memory read-once -file "+sparse).wait(t)
 	busy.wait(t)
+}
+
+func TestNodeRunsShort(t *testing.T) {
+	both, g := watchMemory(t), newGroup(t, 0)
+	runShort(t, g)
 	both.each(t, g, func(t *testing.T, w *watcher, lines trace) {
 		// A short node evicts the job's own program too, and has no large pages left for read-ahead.
 		lines.checkCauses(t, "node-memory", "refault", "compaction")
@@ -76,7 +88,7 @@ func TestCompaction(t *testing.T) {
 	job.out.Scan()
 	// Now that only holes are free, the last whole huge pages can go without a shortage.
 	set(t, "/proc/sys/vm/nr_hugepages", fmt.Sprint(counter(t, "/proc/sys/vm/nr_hugepages", "")+30))
-	job.step(t)
+	job.step(t, "")
 	both.each(t, g, func(t *testing.T, _ *watcher, lines trace) { lines.checkCauses(t, "compaction", reclaimed()) })
 }
 

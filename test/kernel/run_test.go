@@ -106,7 +106,7 @@ func TestOnHardwareDemo(t *testing.T) {
 	leavesNoCgroup(t)
 	stdout, stderr, status := finish(t, throttleTrace(t, "demo"))
 	stalled := regexp.MustCompile(`(?m)^[\d:.]{12}  [·█░]{20} +[\d.]+ ms +[\d.]+ / 13.0 ms  own limit$`).FindAllString(stdout, -1)
-	if status != 0 || len(stalled) < 8 || !strings.Contains(stdout, "held by its CPU limit of 130m") || !strings.Contains(stdout, "its 30 ms of work took") {
+	if status != 0 || len(stalled) < 8 || !strings.Contains(stdout, "held by its CPU limit of 130m") || !strings.Contains(stdout, "The job is healthy") {
 		t.Errorf("status %d:\n%s%s", status, stdout, stderr)
 	}
 }

@@ -43,6 +43,7 @@ func (lines trace) sum(field func(view.Line) *float64) (total time.Duration) {
 
 func cpuStall(line view.Line) *float64     { return line.CPUStallSeconds }
 func cpuThrottled(line view.Line) *float64 { return line.CPUThrottledSeconds }
+func unseenStall(line view.Line) *float64  { return line.UnseenSeconds }
 func cpuUsed(line view.Line) *float64      { return line.CPUUsedSeconds }
 
 // causes returns all stall by cause, without reclaim time, which is a part of others.

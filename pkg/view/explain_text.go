@@ -1,0 +1,199 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/throttle-trace/throttle-trace/pkg/advice"
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+const pageWidth = 96
+
+// page is the text of one explanation.
+type page struct {
+	strings.Builder
+	*advice.Explanation
+	// subject is what to call the container.
+	subject string
+}
+
+// ExplainText writes a verdict, its evidence, the what-if table and the remedy. subject is
+// what to call the container, or "" for its name.
+func ExplainText(w io.Writer, e *advice.Explanation, subject string) error {
+	p := &page{Explanation: e, subject: cmp.Or(subject, e.String())}
+	p.paragraph("", p.verdict())
+	p.WriteString("\n")
+	p.evidence()
+	p.requests()
+	p.whatIf()
+	p.remedy()
+	if len(e.Notes) > 0 {
+		p.WriteString("\n")
+	}
+	for _, note := range e.Notes {
+		p.paragraph("- ", note)
+	}
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+// VerdictText writes the first sentence alone.
+func VerdictText(w io.Writer, e *advice.Explanation, subject string) error {
+	p := &page{Explanation: e, subject: subject}
+	p.paragraph("", p.verdict())
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+// paragraph wraps text, and indents it under its lead.
+func (p *page) paragraph(lead, text string) {
+	line, empty := lead, true
+	for word := range strings.FieldsSeq(text) {
+		if !empty && len(line)+1+len(word) > pageWidth {
+			p.WriteString(line + "\n")
+			line = strings.Repeat(" ", len(lead))
+		} else if !empty {
+			line += " "
+		}
+		line, empty = line+word, false
+	}
+	p.WriteString(line + "\n")
+}
+
+func (p *page) inPod() bool { return p.Pod != "" }
+
+func (p *page) share(d time.Duration) string { return percent(p.OfWall(d)) }
+
+func (p *page) verdict() string {
+	limits := p.Limits.Binding()
+	memory, _ := p.MemoryStall()
+	disk, _ := p.Duration(stall.IOSome)
+	stood := fmt.Sprintf("stood still for %s of the time", p.share(p.CPUStall()))
+	var sentence string
+	switch p.Verdict {
+	case advice.Throttled:
+		sentence = fmt.Sprintf("is throttled: it %s, held by its CPU limit of %s, although it used only %s of it", stood, cpuLimit(limits.CPU), percent(p.Utilisation()))
+		if p.Held[stall.NestedLimit] > p.CPUStall()/2 {
+			sentence = fmt.Sprintf("is throttled: it %s, held by CPU limits of its own making", stood)
+		}
+	case advice.PodThrottled:
+		sentence = fmt.Sprintf("is throttled from above: it %s, held by its %s's CPU limit of %s", stood, ancestorName(p.inPod()), cpuLimit(p.Limits.Ancestors.CPU))
+	case advice.SaturatedCPU:
+		sentence = fmt.Sprintf("is saturated: it %s, held by its CPU limit of %s, and used all of it", stood, cpuLimit(limits.CPU))
+	case advice.Contended:
+		sentence = fmt.Sprintf("is contended: it waited for a CPU for %s of the time that no limit held it", percent(p.Contention()))
+	case advice.MemoryLimit:
+		sentence = fmt.Sprintf("is at its memory limit of %s: it waited for memory for %s of the time", memoryLimit(limits.MemoryMax), p.share(memory))
+	case advice.MemoryHigh:
+		sentence = fmt.Sprintf("is over its memory.high of %s: the kernel slowed it for %s of the time", memoryLimit(limits.MemoryHigh), p.share(memory))
+	case advice.NodeMemory:
+		sentence = fmt.Sprintf("is on a node that is short of memory: it waited for memory for %s of the time", p.share(memory))
+	case advice.IOBound:
+		sentence = fmt.Sprintf("is I/O-bound: it waited for the disk for %s of the time", p.share(disk))
+	case advice.OOMKilled:
+		sentence = "was OOM-killed: " + describeKill(p.Whole.LastOOM, p.inPod())
+	case advice.TooLittleData:
+		sentence = fmt.Sprintf("was seen for only %s, too little for a verdict, and %s", span(p.Wall()), stood)
+	case advice.Healthy:
+		if sentence = "is healthy: no limit held it"; p.CPUStall() > 0 {
+			sentence = fmt.Sprintf("is healthy: it is throttled, but stalls of %s or more took %s of the time, within the budget of %s",
+				span(advice.LongStall), percent(p.StallRatio()), percent(p.Budget))
+		}
+	}
+	return p.subject + " " + sentence + "."
+}
+
+func (p *page) row(name, text string) { p.paragraph(fmt.Sprintf("  %-16s", name), text) }
+
+func (p *page) evidence() {
+	clock := func(t stall.Time) string { return p.Anchor.WallTime(t).Format(time.TimeOnly) }
+	p.row("Observed", fmt.Sprintf("%s, from %s to %s", span(p.Wall()), clock(p.Range.Start), clock(p.Range.End)))
+	if p.LeftOut != "" {
+		p.row("Left out", fmt.Sprintf("%s of %s, with %s of CPU stall", span(p.Whole.Wall()-p.Wall()), p.LeftOut, span(p.Whole.CPUStall()-p.CPUStall())))
+	} else if p.InStartUp {
+		p.row("Start-up", "all of this is start-up, which lasts until it is Ready and a minute old")
+	}
+	p.cpuEvidence()
+	p.memoryEvidence()
+	var pressures []string
+	for _, pressure := range p.Pressures(stall.Container) {
+		if pressure.Kind == "some" {
+			pressures = append(pressures, pressure.Resource+" "+p.share(pressure.Lost))
+		}
+	}
+	if len(pressures) > 0 {
+		p.row("Pressure (PSI)", strings.Join(pressures, ", "))
+	}
+	if p.Gaps > 0 {
+		p.row("Missed", fmt.Sprintf("%s of stall or more; gaps in the data: %d", span(p.Unseen), p.Gaps))
+	}
+}
+
+func (p *page) cpuEvidence() {
+	if p.Stalls > 0 {
+		p.row("CPU stall", fmt.Sprintf("%s (%s) in %d stalls, the longest %s", span(p.CPUStall()), p.share(p.CPUStall()), p.Stalls, span(p.Longest)))
+	}
+	if used, known := p.CPUUsed(); known {
+		text := cpuQuantity(millicores(p.OfWall(used))) + " on average"
+		if limit := p.Limits.Binding().CPU; limit.Limited() {
+			text += fmt.Sprintf(", under a limit of %s: %s of CPU in each %s", cpuLimit(limit), span(limit.Quota), span(limit.Period))
+		}
+		p.row("CPU used", text)
+	}
+	if p.Spent > 0 {
+		p.row("Spent by", spenderList(p.Spenders(), p.Spent))
+	}
+	if p.Contention() > advice.DefaultBudget {
+		text := fmt.Sprintf("%s of the %s in which no limit held it", percent(p.Contention()), span(p.Unthrottled))
+		if p.LastContention != nil {
+			text += "; " + contentionFacts(p.LastContention, p.inPod())
+		}
+		p.row("Contention", text)
+	}
+	if p.Stalls > 0 && p.Periods > 0 {
+		p.row("Usual counters", fmt.Sprintf("would say %s of the limit used, and %s of its busy periods throttled",
+			percent(p.Utilisation()), percent(float64(p.ThrottledPeriods)/float64(p.Periods))))
+	}
+}
+
+func (p *page) memoryEvidence() {
+	if lost, _ := p.MemoryStall(); lost > 0 {
+		_, cause := p.Held.Memory()
+		text := fmt.Sprintf("%s (%s), mostly %s", span(lost), p.share(lost), causeName(cause, p.inPod()))
+		if !p.MemoryTraced {
+			text += " (by PSI, coarse)"
+		}
+		p.row("Memory stall", text)
+	} else if reclaim := p.Held[stall.Reclaim]; reclaim > 0 {
+		p.row("Reclaim time", fmt.Sprintf("%s (%s) spent freeing memory", span(reclaim), p.share(reclaim)))
+	}
+	if used, known := p.WorkingSet(); known && p.Limits.Binding().MemoryMax > 0 {
+		p.row("Working set", mebibytes(used)+" under a limit of "+memoryLimit(p.Limits.Binding().MemoryMax))
+	}
+	if p.Thrashing() {
+		p.row("Thrashing", fmt.Sprintf("read back %d pages soon after they were evicted", p.Values[stall.Refaults]))
+	}
+	if p.Whole.OOMKills > 1 {
+		p.row("OOM kills", fmt.Sprint(p.Whole.OOMKills))
+	}
+}
+
+func (p *page) requests() {
+	impact := p.Requests
+	if impact == nil {
+		return
+	}
+	text := fmt.Sprintf("%d requests fell in this time, and %d outside it.", impact.Count, impact.Outside)
+	if impact.Guessed {
+		text += fmt.Sprintf(" The log's times were taken as their %ss, which fits the stalls best (see --stamp).", impact.Stamp)
+	}
+	p.WriteString("\n")
+	p.paragraph("", text)
+	for _, at := range impact.Percentiles {
+		p.row(fmt.Sprint("p", at.Percent), fmt.Sprintf("took %s, of which %s (%s) in stalls", span(at.Latency), span(at.Stalled), percent(float64(at.Stalled)/float64(max(1, at.Latency)))))
+	}
+}

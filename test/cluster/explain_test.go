@@ -1,0 +1,99 @@
+//go:build e2e
+
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/throttle-trace/throttle-trace/pkg/advice"
+	"github.com/throttle-trace/throttle-trace/pkg/view"
+	"github.com/throttle-trace/throttle-trace/test/lab"
+)
+
+// workloads start early, so that they are past start-up when they are explained.
+func workloads() string {
+	deployment := func(name, job, resources string) string {
+		return fmt.Sprintf(`---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %s, namespace: shop}
+spec:
+  selector: {matchLabels: {app: %[1]s}}
+  template:
+    metadata: {labels: {app: %[1]s}}
+    spec:
+      terminationGracePeriodSeconds: 0
+      containers:
+        - {name: app, image: %s, command: [throttle-trace, %s], resources: %s}
+`, name, lab.JobImage, job, resources)
+	}
+	scaler := func(name string, percent int) string {
+		return fmt.Sprintf(`---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: %s, namespace: shop}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}
+  maxReplicas: 1
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: %d}}}]
+`, name, percent)
+	}
+	const capped, spin = "{requests: {cpu: 20m}, limits: {cpu: 50m}}", "-work=10ms"
+	return "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n" +
+		deployment("bursty", "-work=50ms, -every=1030ms", "{limits: {cpu: 130m, memory: 64Mi}}") + scaler("bursty", 80) +
+		deployment("spiky", "-work=350ms, -every=3530ms", "{requests: {cpu: 20m}, limits: {cpu: 200m}}") +
+		deployment("full", spin, capped) +
+		deployment("late", spin, capped) + scaler("late", 300)
+}
+
+func (s *site) explain(t *testing.T, pod string) (report view.Report) {
+	var reports []view.Report
+	lab.Check(t, json.Unmarshal([]byte(s.stream(t, "explain", "-o=json", pod)), &reports))
+	return reports[0]
+}
+
+func (s *site) explainsWorkloads(t *testing.T) {
+	s.Kubectl(t, "create", "clusterrole", "explain", "--verb=get,list",
+		"--resource=pods,nodes,events,limitranges,resourcequotas,replicasets.apps,jobs.batch,horizontalpodautoscalers.autoscaling")
+	s.Kubectl(t, "create", "clusterrolebinding", "explain", "--clusterrole=explain", "--serviceaccount=throttle-trace:throttle-trace")
+	podOf := func(app string) string {
+		return s.Kubectl(t, "--namespace=shop", "get", "pods", "--selector=app="+app, "--output=jsonpath={.items[0].metadata.name}")
+	}
+	reports := map[string]view.Report{}
+	for app, want := range map[string]advice.Action{
+		"bursty": advice.RaiseCPULimit, "spiky": advice.RemoveCPULimit, "full": advice.AddReplicas, "late": advice.ScaleEarlier,
+	} {
+		pod := podOf(app)
+		s.Until(t, "a remedy for "+app, lab.StartTimeout, func() bool {
+			reports[app] = s.explain(t, pod)
+			return reports[app].Remedy.Action != advice.Wait
+		})
+		if got := reports[app]; got.Remedy.Action != want {
+			t.Errorf("%s: want %s, got:\n%s", app, want, s.stream(t, "explain", pod))
+		}
+	}
+	t.Log("\n" + s.stream(t, "explain", podOf("bursty")))
+	bursty := reports["bursty"]
+	for _, want := range []string{"is Guaranteed. If the node runs short of memory it is number", "HPA bursty aims for 80%", "on node " + lab.NodeName} {
+		if !slices.ContainsFunc(bursty.Notes, func(note string) bool { return strings.Contains(note, want) }) {
+			t.Errorf("no note says %q", want)
+		}
+	}
+
+	// The patches are what the API server takes, and do what they say.
+	for app, want := range map[string]string{
+		"bursty": fmt.Sprintf("%dm %[1]dm 64Mi", bursty.Suggested), "spiky": "20m",
+	} {
+		got := s.Kubectl(t, "--namespace=shop", "patch", reports[app].Remedy.Workload, "--dry-run=server", "--patch="+string(reports[app].Remedy.Patch),
+			"--output=jsonpath={range .spec.template.spec.containers[0].resources}{.limits.cpu} {.requests.cpu} {.limits.memory}{end}")
+		if got != want {
+			t.Errorf("%s has %q after its patch, want %q", app, got, want)
+		}
+	}
+	s.Kubectl(t, "delete", "clusterrolebinding", "explain")
+	s.Kubectl(t, "--namespace=shop", "delete", "deployments", "--all", "--wait=false")
+}
