@@ -50,6 +50,7 @@ quick:
 test: KERNELS := $(firstword $(KERNELS)) $(lastword $(KERNELS))
 test: CONTAINERDS := sid
 test: LESSER :=
+test: CLUSTER_FLAGS := -explain=false
 test test-all: lint quick test-host test-guests test-cluster
 test-all: test-arm64
 
@@ -64,7 +65,7 @@ test-guests:
 # Debian suites: sid has containerd 2, and trixie has 1.7.
 CONTAINERDS ?= sid trixie
 test-cluster:
-	$(E2E) ./test/cluster -args -containerd '$(CONTAINERDS)'
+	$(E2E) ./test/cluster -args -containerd '$(CONTAINERDS)' $(CLUSTER_FLAGS)
 
 test-arm64:
 	$(E2E) ./test/arm64

@@ -13,6 +13,7 @@ import (
 
 var (
 	kernel      = flag.String("kernel", "6.12", "the node's Debian kernel series")
+	explain     = flag.Bool("explain", true, "also explain workloads, which takes two minutes")
 	containerds = flag.String("containerd", "sid", "Debian suites to take containerd from, with spaces between")
 )
 
@@ -38,7 +39,7 @@ func TestCluster(t *testing.T) {
 					{"cooldown", s.keepsCooldownAcrossRestart},
 					{"containerd restart", s.followsContainerdAcrossRestart},
 				} {
-					if !t.Run(step.name, step.run) {
+					if (*explain || step.name != "explain") && !t.Run(step.name, step.run) {
 						return
 					}
 				}

@@ -56,7 +56,9 @@ func (s *site) passesDoctor(t *testing.T) {
 }
 
 func (s *site) namesProbesAndKills(t *testing.T) {
-	s.Apply(t, workloads())
+	if *explain {
+		s.Apply(t, workloads())
+	}
 	s.Apply(t, fmt.Sprintf(`apiVersion: v1
 kind: Pod
 metadata: {name: troubled}

@@ -41,7 +41,7 @@ func TestKernels(t *testing.T) {
 			runIn(t, lab.Machine{Kernel: kernel}, script("", skip)+"; ./probe.test -test.v -test.run=CutWalk")
 		})
 	}
-	const withoutPSI = "OnLesserNode|Doctor|LimitOnThePodAlone|ExecProbe|RunActs"
+	const withoutPSI = "OnLesserNode|Doctor|LimitOnThePodAlone|ExecProbe|RunActs|RunUnder"
 	for kernel := range strings.FieldsSeq(*lesser) {
 		t.Run(kernel+"-psi-off", func(t *testing.T) { runIn(t, lab.Machine{Kernel: kernel, NoPSI: true}, script(withoutPSI, "")) })
 		// Debian's later kernels have no memory controller on v1.

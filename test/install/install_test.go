@@ -55,7 +55,7 @@ func TestGoInstallAtAVersion(t *testing.T) {
 	lab.Write(t, filepath.Dir(published)+"/list", version+"\n")
 	lab.Write(t, published+".info", fmt.Sprintf(`{"Version": %q}`, version))
 	lab.Write(t, published+".mod", lab.Read(t, lab.Root(t)+"/go.mod"))
-	git(t, "-C", lab.Root(t), "archive", "--format=zip", "--prefix="+module+"@"+version+"/", "--output="+published+".zip", "HEAD")
+	git(t, "-C", lab.Root(t), "archive", "--format=zip", "--prefix="+module+"@"+version+"/", "--output="+published+".zip", "HEAD", ":!bench") // a module of its own
 
 	lab.Run(t, "go", "mod", "download")
 	cache := lab.Run(t, "go", "env", "GOMODCACHE")

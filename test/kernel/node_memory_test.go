@@ -29,7 +29,7 @@ func takeFreeMemory(t *testing.T, leaveMiB int64) int64 {
 }
 
 // alsoIf returns a function that gives cause if the kernel's own counters of it have grown
-// since: looking for a large page can take both reclaim and compaction.
+// since: looking for a large page can take reclaim too, which evicts pages that are in use.
 func alsoIf(t *testing.T, counters, cause string) func() string {
 	read := func() string { return lab.Run(t, "grep", "^"+counters, "/proc/vmstat") }
 	before := read()
@@ -83,13 +83,17 @@ func TestCompaction(t *testing.T) {
 	both, g := watchMemory(t), newGroup(t, 0)
 	g.setMemory(t, "memory.max", roomy)
 	set(t, "/proc/sys/vm/compaction_proactiveness", "0")
-	reclaimed := alsoIf(t, "allocstall_", "node-memory")
+	reclaimed, evicted := alsoIf(t, "allocstall_", "node-memory"), alsoIf(t, "workingset_refault", "refault")
 	job := g.converse(t, fmt.Sprint("-memory fragment -mib ", takeFreeMemory(t, 300)-90))
 	job.out.Scan()
 	// Now that only holes are free, the last whole huge pages can go without a shortage.
 	set(t, "/proc/sys/vm/nr_hugepages", fmt.Sprint(counter(t, "/proc/sys/vm/nr_hugepages", "")+30))
 	job.step(t, "")
-	both.each(t, g, func(t *testing.T, _ *watcher, lines trace) { lines.checkCauses(t, "compaction", reclaimed()) })
+	both.each(t, g, func(t *testing.T, _ *watcher, lines trace) {
+		if lines.checkCauses(t, "compaction", reclaimed(), evicted()); lines.causes()["compaction"] < lines.sum(memoryStall)/2 {
+			t.Error("most of it should be compaction")
+		}
+	})
 }
 
 func TestOOMKill(t *testing.T) {

@@ -5,6 +5,8 @@ package kernel
 import (
 	"encoding/json"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,5 +73,16 @@ func TestOnLesserNodeWhatIsMissingIsAbsent(t *testing.T) {
 		if _, found := w.metric(t, "node_pressure_seconds_total"); found == mount.V2() {
 			t.Errorf("%s: node pressure is present: %v", source, found)
 		}
+	}
+}
+
+func TestRunUnderAMemoryLimit(t *testing.T) {
+	leavesNoCgroup(t)
+	_, stderr, status := finish(t, throttleTrace(t, "run", "--memory-limit=32Mi", "--", program(t, "job"), "-memory=grow", "-mib=256"))
+	if status != 137 || !strings.Contains(stderr, "The command was OOM-killed: job") || !strings.Contains(stderr, "own limit 32Mi") {
+		t.Errorf("status %d:\n%s", status, stderr)
+	}
+	if left, _ := filepath.Glob(mount.Memory + "/throttle-trace-run-*"); len(left) > 0 {
+		t.Errorf("%s was left behind", left)
 	}
 }
