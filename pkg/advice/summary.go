@@ -178,12 +178,13 @@ func (s *Summary) OfWall(d time.Duration) float64 {
 	return float64(d) / float64(s.Wall())
 }
 
-// CPUUsed is the cgroup's own count where there is one, and otherwise what its quota was charged.
+// CPUUsed is what its own quota was charged, which is up to date. Without one it is the
+// cgroup's count as of the last sample.
 func (s *Summary) CPUUsed() (time.Duration, bool) {
-	if used, known := s.Duration(stall.CPUUsage); known {
-		return used, true
+	if s.Limits.Own.CPU.Limited() {
+		return s.Charged, true
 	}
-	return s.Charged, s.Limits.Own.CPU.Limited()
+	return s.Duration(stall.CPUUsage)
 }
 
 // Utilisation is the mean use of the binding CPU limit, and 0 with no limit.

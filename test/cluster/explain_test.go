@@ -45,7 +45,7 @@ spec:
 	const capped, spin = "{requests: {cpu: 20m}, limits: {cpu: 50m}}", "-work=10ms"
 	return "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n" +
 		deployment("bursty", "-work=50ms, -every=1030ms", "{limits: {cpu: 130m, memory: 64Mi}}") + scaler("bursty", 80) +
-		deployment("spiky", "-work=350ms, -every=3530ms", "{requests: {cpu: 20m}, limits: {cpu: 200m}}") +
+		deployment("spiky", "-work=500ms, -every=2030ms", "{requests: {cpu: 500m}, limits: {cpu: 600m}}") +
 		deployment("full", spin, capped) +
 		deployment("late", spin, capped) + scaler("late", 300)
 }
@@ -86,7 +86,7 @@ func (s *site) explainsWorkloads(t *testing.T) {
 
 	// The patches are what the API server takes, and do what they say.
 	for app, want := range map[string]string{
-		"bursty": fmt.Sprintf("%dm %[1]dm 64Mi", bursty.Suggested), "spiky": "20m",
+		"bursty": fmt.Sprintf("%dm %[1]dm 64Mi", bursty.Suggested), "spiky": "500m",
 	} {
 		got := s.Kubectl(t, "--namespace=shop", "patch", reports[app].Remedy.Workload, "--dry-run=server", "--patch="+string(reports[app].Remedy.Patch),
 			"--output=jsonpath={range .spec.template.spec.containers[0].resources}{.limits.cpu} {.requests.cpu} {.limits.memory}{end}")
