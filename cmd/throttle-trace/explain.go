@@ -26,6 +26,9 @@ import (
 // fewSubjects is how many containers are each explained in full. Of more, the healthy are only counted.
 const fewSubjects = 8
 
+// maxFamily is how many containers under one parent are replayed together. Of more, each is replayed alone.
+const maxFamily = 16
+
 type explainCommand struct {
 	source
 	format     view.Format
@@ -130,7 +133,7 @@ func explainAll(archive *history.History, subjects []*history.Subject, common ad
 	for i, subject := range subjects {
 		c := common
 		c.Events = subject.Replay
-		if family := families[subject.Parent()]; len(family) <= 2*fewSubjects {
+		if family := families[subject.Parent()]; len(family) <= maxFamily {
 			for _, sibling := range family {
 				if sibling.Name != subject.Name {
 					c.Siblings = append(c.Siblings, sibling.Replay)

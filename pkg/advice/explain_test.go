@@ -89,7 +89,7 @@ func TestNothingIsPredictedWithoutGrounds(t *testing.T) {
 }
 
 func surroundings() *kube.Surroundings {
-	pod := kube.Pod{UID: "api", QoS: "Guaranteed", Guaranteed: true, Containers: []kube.Container{{
+	pod := kube.Pod{UID: "api", QoS: "Guaranteed", Containers: []kube.Container{{
 		Name: "app", ID: "id", Ready: true, Started: noon, CPULimitMillicores: 130, CPURequestMillicores: 130, MemoryRequest: 64 << 20,
 		FixedHeap: "-Xmx48m", ProbeTimeouts: map[string]time.Duration{"liveness": time.Second, "readiness": 5 * time.Second},
 	}}}

@@ -86,7 +86,7 @@ func (e *Explanation) throttlingRemedy(model *whatif.Model, pod *kube.Surroundin
 	}
 	// No more threads than whole cores can never outrun the quota.
 	cores := int(e.Millicores / 1000)
-	mayDrop := !e.OfPod && pod != nil && pod.LimitOptional && !pod.Guaranteed
+	mayDrop := !e.OfPod && pod != nil && pod.LimitOptional && !pod.Guaranteed()
 	switch speed := model.Parallelism(); {
 	case !e.OfPod && cores >= 1 && speed >= 1.4*float64(e.Millicores)/1000 && model.Meets(whatif.Change{Threads: cores}, e.Budget):
 		return Remedy{Action: FewerThreads, Threads: cores}
@@ -129,7 +129,7 @@ func (e *Explanation) contentionRemedy(pod *kube.Surroundings) Remedy {
 
 // underLimit caps a request. The limit of a Guaranteed pod rises with it instead.
 func underLimit(request, limit int64, pod *kube.Surroundings) int64 {
-	if limit == 0 || (pod != nil && pod.Guaranteed) {
+	if limit == 0 || (pod != nil && pod.Guaranteed()) {
 		return request
 	}
 	return min(request, limit)
@@ -193,7 +193,7 @@ func (e *Explanation) patch(r Remedy, pod *kube.Surroundings) *kube.Patch {
 	default:
 		return nil
 	}
-	if pod != nil && pod.Guaranteed {
+	if pod != nil && pod.Guaranteed() {
 		both := cmp.Or(p.Limits, p.Requests)
 		p.Limits, p.Requests = both, both
 	}

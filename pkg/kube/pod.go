@@ -16,7 +16,6 @@ type Pod struct {
 	Namespace, Name, UID string
 	Labels, Annotations  map[string]string
 	QoS                  string
-	Guaranteed           bool
 	Priority             int32
 	Static               bool
 	Deleting             bool
@@ -54,7 +53,7 @@ func podFacts(pod *corev1.Pod) Pod {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	facts := Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), Labels: pod.Labels, Annotations: pod.Annotations,
-		Guaranteed: pod.Status.QOSClass == corev1.PodQOSGuaranteed, Static: static, Deleting: pod.DeletionTimestamp != nil,
+		Static: static, Deleting: pod.DeletionTimestamp != nil,
 		QoS: string(pod.Status.QOSClass), Priority: ptr.Deref(pod.Spec.Priority, 0),
 		PodLevelResources: pod.Spec.Resources != nil,
 		Resizing: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
@@ -73,6 +72,9 @@ func podFacts(pod *corev1.Pod) Pod {
 	}
 	return facts
 }
+
+// Guaranteed says that its requests and limits must stay equal.
+func (p *Pod) Guaranteed() bool { return p.QoS == string(corev1.PodQOSGuaranteed) }
 
 // Container returns the container of a name, or nil.
 func (p *Pod) Container(name string) *Container {

@@ -70,7 +70,7 @@ func (p Policy) Decide(c Case) Decision {
 	switch {
 	case settingsErr != nil:
 		return skip(settingsErr.Error())
-	case c.Pod.Guaranteed:
+	case c.Pod.Guaranteed():
 		return skip("the pod is Guaranteed, so its limit cannot rise without its request")
 	case c.Container.RestartsOnCPUResize:
 		return skip("its resizePolicy for CPU is RestartContainer")

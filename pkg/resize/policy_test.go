@@ -71,7 +71,7 @@ func TestDecide(t *testing.T) {
 		"cooling down":       {raisedAgo(DefaultCooldown-time.Second, 130, true), 0, ""},
 
 		"saturated":        {saturated, 0, "demand is unknown"},
-		"Guaranteed":       {func(c *Case) { c.Pod.Guaranteed = true }, 0, "Guaranteed"},
+		"Guaranteed":       {func(c *Case) { c.Pod.QoS = "Guaranteed" }, 0, "Guaranteed"},
 		"RestartContainer": {func(c *Case) { c.Container.RestartsOnCPUResize = true }, 0, "RestartContainer"},
 		"static":           {func(c *Case) { c.Pod.Static = true }, 0, "static"},
 		"pod resources":    {func(c *Case) { c.Pod.PodLevelResources = true }, 0, "pod-level"},
