@@ -9,9 +9,14 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 	"github.com/throttle-trace/throttle-trace/pkg/whatif"
+	"github.com/throttle-trace/throttle-trace/test/sim"
 )
 
-const corpusLength = 2 * time.Minute
+const (
+	corpusLength = 2 * time.Minute
+	// bisection is the factor within which the smallest limit is found.
+	bisection = 1.01
+)
 
 func corpusWorkload(n int, log []time.Duration, random *rand.Rand) workload {
 	between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
@@ -30,6 +35,23 @@ func corpusWorkload(n int, log []time.Duration, random *rand.Rand) workload {
 		w.name, w.arrivals, w.cost = "clumps", clumps(between(0.3, 2), 12, ms(20, 400)), ms(4, 12)
 	}
 	return w
+}
+
+func (l load) start(phase time.Duration, identity stall.Identity, sink stall.Sink) *sim.Container {
+	c := &sim.Container{ID: 1, Sink: sink, Threads: l.threads, Phase: phase, Jobs: l.jobs}
+	c.Start(identity)
+	return c
+}
+
+func setLimit(c *sim.Container, millicores int64) {
+	c.SetLimits(stall.Limit{CPU: sim.Bandwidth(millicores)}, stall.Limit{})
+}
+
+func simulate(l load, millicores int64, phase time.Duration, sink stall.Sink) {
+	c := l.start(phase, stall.Identity{}, sink)
+	setLimit(c, millicores)
+	c.Run(l.length)
+	c.End()
 }
 
 func simulatedStall(l load, millicores int64, phase time.Duration) (*advice.Summary, *whatif.Model) {
@@ -53,7 +75,7 @@ func simulatedRatio(l load, millicores int64, phase time.Duration) float64 {
 // trueSmallest is the lowest limit at which the load stalls for no more than ratio.
 func trueSmallest(l load, ratio float64, phase time.Duration) float64 {
 	low, high := 10.0, 1100*float64(l.threads)
-	for high > low*1.01 {
+	for high > low*bisection {
 		if middle := math.Sqrt(low * high); simulatedRatio(l, int64(middle), phase) <= ratio {
 			high = middle
 		} else {
@@ -80,7 +102,7 @@ func (s *score) add(l load, millicores int64, phase time.Duration, smallest floa
 // later run has another phase, as a new pod would.
 func runCorpus(cases int, seed uint64, log []time.Duration) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	phase := func() time.Duration { return scale(period, random.Float64()) }
+	phase := func() time.Duration { return scale(sim.Period, random.Float64()) }
 	advisers := []string{"first recording", "second recording", "VPA"}
 	scores, predictions, refused := map[string]*[2]score{}, accuracy{}, 0
 	for n := 0; n < cases; {

@@ -6,15 +6,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"time"
-)
 
-type job struct {
-	at, cost time.Duration
-}
+	"github.com/throttle-trace/throttle-trace/test/sim"
+)
 
 // load is the work of one run.
 type load struct {
-	jobs    []job
+	jobs    []sim.Job
 	threads int
 	length  time.Duration
 }
@@ -22,7 +20,7 @@ type load struct {
 func (l load) meanMillicores() float64 {
 	var total time.Duration
 	for _, j := range l.jobs {
-		total += j.cost
+		total += j.Cost
 	}
 	return 1000 * float64(total) / float64(l.length)
 }
@@ -112,7 +110,7 @@ type workload struct {
 func (w workload) load(draw int, length time.Duration) load {
 	l, random := load{threads: w.threads, length: length}, rand.New(rand.NewPCG(w.seed, uint64(draw)))
 	for _, at := range w.arrivals(random, draw, length) {
-		l.jobs = append(l.jobs, job{at, scale(w.cost, math.Exp(w.tail*random.NormFloat64()))})
+		l.jobs = append(l.jobs, sim.Job{At: at, Cost: scale(w.cost, math.Exp(w.tail*random.NormFloat64()))})
 	}
 	return l
 }

@@ -1,5 +1,5 @@
-// Command predict measures how well explain predicts: on real runs, and on a simulated corpus
-// beside VPA's recommender.
+// Command predict measures how well explain predicts, on real runs and on a simulated corpus, and
+// how well the actuator resizes beside other rules.
 package main
 
 import (
@@ -21,12 +21,13 @@ func main() {
 	var r realRuns
 	flag.StringVar(&r.dir, "runs", "", "a folder for the recordings of real runs; those that it has are not made again")
 	flag.StringVar(&r.programs, "programs", "bin", "the folder with throttle-trace and serve")
-	flag.DurationVar(&r.length, "length", 20*time.Second, "length of a real run")
+	flag.DurationVar(&r.length, "length", time.Minute, "length of a real run")
 	flag.StringVar(&r.only, "only", "", "a pattern for the real workloads")
 	flag.BoolVar(&r.verify, "verify", true, "also run each real workload at its suggested limit")
 	arrivals := flag.String("arrivals", "", "a CSV file with real arrival times in its first column (default: seeded clumps)")
 	cases := flag.Int("cases", 100, "simulated cases")
 	seed := flag.Uint64("seed", 2, "seed of the simulated cases; the model was fitted on others")
+	races := flag.Int("races", 10, "simulated runs of each controller on each load")
 	flag.Parse()
 	log := readLog(*arrivals)
 	if r.dir != "" {
@@ -34,6 +35,9 @@ func main() {
 	}
 	if *cases > 0 {
 		runCorpus(*cases, *seed, log)
+	}
+	if *races > 0 {
+		runRaces(*races, *seed, log)
 	}
 }
 

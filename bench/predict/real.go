@@ -17,6 +17,7 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/view"
 	"github.com/throttle-trace/throttle-trace/pkg/whatif"
+	"github.com/throttle-trace/throttle-trace/test/sim"
 )
 
 //go:embed server.js
@@ -40,14 +41,17 @@ func (r realRuns) servers(log []time.Duration) []server {
 	const ms = time.Millisecond
 	spin := []string{r.programs + "/serve"}
 	return []server{
-		{workload{"periodic", periodic(time.Second), 30 * ms, 0, 1, 1}, 130, spin},
-		{workload{"poisson", poisson(12), 10 * ms, 0, 1, 2}, 200, spin},
-		{workload{"recorded", recorded(log, 3), 8 * ms, 0, 1, 3}, 300, spin},
-		{workload{"go-http", clumps(2, 6, 50*ms), 0, 0, 0, 4}, 240, append(spin, "http")},
-		{workload{"node-http", clumps(4, 3, 50*ms), 0, 0, 0, 5}, 200, []string{"node", "-e", nodeServer}},
-		// The model was fixed before this one was first run.
-		{workload{"pipelines", clumps(2, 3, 100*ms), 0, 0, 0, 6}, 240,
+		// At exactly 1 s a run keeps one phase against the periods, which chance picks. This goes through them all.
+		{workload{"periodic", periodic(1013 * ms), 30 * ms, 0, 1, 11}, 130, spin},
+		{workload{"poisson", poisson(12), 10 * ms, 0, 1, 12}, 200, spin},
+		{workload{"recorded", recorded(log, 5), 8 * ms, 0, 1, 13}, 300, spin},
+		{workload{"go-http", clumps(2, 6, 50*ms), 0, 0, 0, 14}, 240, append(spin, "http")},
+		{workload{"node-http", clumps(4, 3, 50*ms), 0, 0, 0, 15}, 200, []string{"node", "-e", nodeServer}},
+		{workload{"pipelines", clumps(2, 3, 100*ms), 0, 0, 0, 16}, 240,
 			[]string{"sh", "-c", "echo stdin; while read -r job; do seq 100000 | gzip -1 | cksum >/dev/null; done"}},
+		// The model was fixed before this one was first run.
+		{workload{"perl", clumps(1.5, 5, 200*ms), 0, 0, 0, 17}, 200,
+			[]string{"perl", "-e", `$| = 1; print "stdin\n"; while (<STDIN>) { my %seen; $seen{$_ % 5000} .= "x" for 1 .. 150000 }`}},
 	}
 }
 
@@ -76,8 +80,8 @@ func (r realRuns) record(s server, l load, millicores int64, recording string) {
 	var answers sync.WaitGroup
 	start := time.Now()
 	for _, j := range l.jobs {
-		if time.Sleep(time.Until(start.Add(j.at))); address == "stdin\n" {
-			_, err := fmt.Fprintln(in, int64(j.cost))
+		if time.Sleep(time.Until(start.Add(j.At))); address == "stdin\n" {
+			_, err := fmt.Fprintln(in, int64(j.Cost))
 			check(err)
 			continue
 		}
@@ -116,7 +120,7 @@ func (r realRuns) examine(s server) (result *realResult) {
 		}
 		if s.cost > 0 && truth >= advice.DefaultBudget {
 			var simulated []float64
-			for phase := time.Duration(0); phase < period; phase += period / 10 {
+			for phase := time.Duration(0); phase < sim.Period; phase += sim.Period / 10 {
 				simulated = append(simulated, simulatedRatio(s.load(0, r.length), raised, phase))
 			}
 			result.simulation = append(result.simulation, 100*max(mean(simulated)-truth, truth-mean(simulated)))

@@ -23,14 +23,19 @@ type guess struct {
 	surge float64
 	// late is the share of the rest that flowed in too.
 	late float64
+	// lasting is such a share for a backlog of longBacklog or more, and less of it holds for a
+	// shorter one. One lump of work seldom takes seconds to clear, and a busy spell does.
+	lasting float64
 }
 
-// The figures were fitted to the benchmark's simulated corpus.
+const longBacklog = time.Second
+
+// The figures were fitted to other cases of the benchmark's workloads, simulated and real.
 var (
-	likely   = guess{surge: 4.5}
+	likely   = guess{surge: 3.75, lasting: 0.33}
 	cautious = guess{surge: 3}
 	worst    = guess{surge: 1}
-	best     = guess{surge: 6, late: 0.35}
+	best     = guess{surge: 6, late: 0.35, lasting: 0.6}
 )
 
 // arrivals returns the work in time order. shift moves the backlogs against the periods,
@@ -40,7 +45,8 @@ func (d *demand) arrivals(g guess, shift time.Duration) []arrival {
 	var placed []arrival
 	for _, b := range d.backlogs {
 		flowing := min(b.work, time.Duration(float64(b.background)*g.surge))
-		flowing += time.Duration(float64(b.work-flowing) * g.late)
+		late := max(g.late, g.lasting*min(1, float64(b.Length())/float64(longBacklog)))
+		flowing += time.Duration(float64(b.work-flowing) * late)
 		placed = append(placed, arrival{b.Start.Add(shift), b.work - flowing})
 		placed = d.scatter(placed, stall.Interval{Start: b.Start.Add(shift - b.lead), End: b.End.Add(shift)}, flowing, random)
 	}
