@@ -1,6 +1,9 @@
 IMAGE ?= localhost/throttle-trace:dev
 # Debian kernel series, oldest first.
 KERNELS ?= 5.10 6.1 6.12 6.18 7.3
+VERSION ?= 0.0.0-dev
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+GENERATED := */*/bpf_bpfel.* deploy/*.yaml deploy/chart/files/dashboards/* docs/*-reference.md
 LINT_VERSION := v2.15.0
 
 export CGO_ENABLED := 0
@@ -18,7 +21,7 @@ LINT := $(TOOLS)/$(LINT_VERSION)/golangci-lint
 E2E := go test -tags e2e -count 1 -p 1 -v -timeout 80m $(AS_ROOT)
 
 .NOTPARALLEL:
-.PHONY: build demo image generate lint quick test test-all test-host test-guests test-cluster test-arm64 bench bench-predict
+.PHONY: build demo image dist generate lint quick test test-all test-host test-guests test-cluster test-arm64 bench bench-predict
 
 build:
 	go build -ldflags '-s -w' -o bin/throttle-trace ./cmd/throttle-trace
@@ -29,16 +32,21 @@ demo: build
 image: build
 	scripts/image bin/throttle-trace $(IMAGE) dist/throttle-trace-image.tar
 
+dist:
+	scripts/dist $(VERSION) dist $(PLATFORMS)
+
 generate:
 	@scripts/need clang-19 llvm-19 libbpf-dev
 	go generate ./...
+	scripts/manifests
+	go test ./cmd/throttle-trace -run Reference -update
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 lint: $(LINT)
-	@before=$$(cat */*/bpf_bpfel.* | cksum) && $(MAKE) -s generate && \
-		{ [ "$$before" = "$$(cat */*/bpf_bpfel.* | cksum)" ] || { echo 'the BPF objects were out of date: commit the new ones'; exit 1; }; }
+	@before=$$(cat $(GENERATED) | cksum) && $(MAKE) -s generate && \
+		{ [ "$$before" = "$$(cat $(GENERATED) | cksum)" ] || { echo 'generated files were out of date: commit the new ones'; exit 1; }; }
 	go vet -tags e2e,guest ./...
 	$(LINT) run
 	cd bench && go vet ./... && $(LINT) run
@@ -50,12 +58,12 @@ quick:
 test: KERNELS := $(firstword $(KERNELS)) $(lastword $(KERNELS))
 test: CONTAINERDS := sid
 test: LESSER :=
-test: CLUSTER_FLAGS := -explain=false
+test: LONG := false
 test test-all: lint quick test-host test-guests test-cluster
 test-all: test-arm64
 
 test-host:
-	$(E2E) ./pkg/probe ./test/kernel ./test/install
+	$(E2E) ./pkg/probe ./test/kernel ./test/install ./test/deploy ./test/views
 
 # The series that also run with PSI off, and with cgroup v1 where they have it.
 LESSER ?= $(KERNELS)
@@ -64,13 +72,14 @@ test-guests:
 
 # Debian suites: sid has containerd 2, and trixie has 1.7.
 CONTAINERDS ?= sid trixie
+LONG ?= true
 test-cluster:
-	$(E2E) ./test/cluster -args -containerd '$(CONTAINERDS)' $(CLUSTER_FLAGS)
+	$(E2E) ./test/cluster -args -containerd '$(CONTAINERDS)' -long=$(LONG)
 
 test-arm64:
 	$(E2E) ./test/arm64
 
-# Takes 15 minutes. ARRIVALS is a CSV file of real arrival times; without one they are synthetic.
+# Takes 50 minutes. ARRIVALS is a CSV file of real arrival times; without one they are synthetic.
 bench-predict: build
 	@scripts/need nodejs
 	go build -C bench -o ../bin/ ./predict ./serve

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
+	"github.com/throttle-trace/throttle-trace/pkg/api"
 	"github.com/throttle-trace/throttle-trace/pkg/history"
 	"github.com/throttle-trace/throttle-trace/pkg/kube"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
@@ -19,7 +20,7 @@ import (
 // podReader adds what the API knows to cases. Explaining goes on without it, and nil does nothing.
 type podReader struct {
 	ctx         context.Context
-	api         *kube.Reader
+	api         *kube.User
 	workingSets func() map[string]int64
 
 	mu     sync.Mutex
@@ -27,32 +28,33 @@ type podReader struct {
 	gaveUp bool
 }
 
-func (x *explainCommand) newPodReader(ctx context.Context, archive *history.History) *podReader {
-	hasPods := slices.ContainsFunc(archive.Entities(x.filter), func(e history.Entity) bool { return e.Pod != "" })
-	if !hasPods || (x.from != "" && x.kubeconfig == "") {
+func (a *analysis) newPodReader(ctx context.Context) *podReader {
+	hasPods := slices.ContainsFunc(a.found, func(s *history.Subject) bool { return s.Pod != "" })
+	if !hasPods || (a.from != "" && a.access == kube.Access{}) {
 		return nil
 	}
-	reader, err := kube.NewReader(x.kubeconfig)
+	user, err := a.connect()
 	if err != nil {
 		if !errors.Is(err, kube.ErrNoCluster) {
-			complain(fmt.Errorf("warning: going on without the pods' specs: %w", err))
+			warn(fmt.Errorf("going on without the pods' specs: %w", err))
 		}
 		return nil
 	}
-	return &podReader{ctx: ctx, api: reader, byUID: map[string]*kube.Surroundings{}, workingSets: sync.OnceValue(func() map[string]int64 {
+	return &podReader{ctx: ctx, api: user, byUID: map[string]*kube.Surroundings{}, workingSets: sync.OnceValue(func() map[string]int64 {
 		// The order of eviction takes all pods of the node, each sampled in this time.
 		const sampled = 15 * time.Second
-		node := archive
-		if x.fromDaemon {
-			node = history.NewArchive()
-			_ = x.loadFromDaemon(ctx, node, stall.Filter{}, sampled) // the order is then left out
-		} else if x.filter != (stall.Filter{}) {
+		node := a.archive
+		if a.from == "" && !a.watching {
+			quietly := a.source
+			node, quietly.warn = history.NewArchive(), func(error) {}
+			_ = quietly.loadFromDaemons(ctx, node, api.Query{Last: sampled}) // the order is then left out
+		} else if a.filter != (stall.Filter{}) {
 			return nil
 		}
 		sets := map[string]int64{}
 		for _, entity := range node.Running(stall.Filter{}) {
 			var summary advice.Summary
-			_ = node.Replay(entity.ID, node.Latest().Mono.Add(-sampled), &summary)
+			node.Replay(entity.ID, node.Latest().Mono.Add(-sampled), &summary)
 			if used, known := summary.WorkingSet(); known {
 				sets[entity.PodUID] += used
 			}
@@ -61,10 +63,8 @@ func (x *explainCommand) newPodReader(ctx context.Context, archive *history.Hist
 	})}
 }
 
-func (r *podReader) covers(subject *history.Subject) bool { return r != nil && subject.Pod != "" }
-
 func (r *podReader) complete(subject *history.Subject, c *advice.Case) {
-	if !r.covers(subject) {
+	if r == nil || subject.Pod == "" {
 		return
 	}
 	r.mu.Lock()
@@ -73,8 +73,10 @@ func (r *podReader) complete(subject *history.Subject, c *advice.Case) {
 	if !asked && !r.gaveUp {
 		var err error
 		if pod, err = r.api.Surroundings(r.ctx, subject.Namespace, subject.Pod, subject.PodUID); err != nil {
-			complain(fmt.Errorf("warning: going on without the spec of %s/%s: %w", subject.Namespace, subject.Pod, err))
-			r.gaveUp = !apierrors.IsNotFound(err) && !errors.Is(err, kube.ErrReplaced)
+			// A pod that has gone is nothing to warn of.
+			if r.gaveUp = !apierrors.IsNotFound(err) && !errors.Is(err, kube.ErrReplaced); r.gaveUp {
+				warn(fmt.Errorf("going on without the spec of %s/%s: %w", subject.Namespace, subject.Pod, err))
+			}
 		}
 		r.byUID[subject.PodUID] = pod
 	}

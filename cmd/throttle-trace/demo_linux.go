@@ -32,12 +32,13 @@ type demo struct {
 func newDemoCommand(node *nodeFlags) *cobra.Command {
 	d := &demo{runner{node: node, millicores: demoMillicores, report: os.Stdout, subject: "The job"}}
 	command := &cobra.Command{
-		Use:   "demo",
-		Short: "Watch a small, bursty job being throttled, and then cured",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return d.show(command.Context()) },
+		Use:     "demo",
+		Short:   "Watch a small, bursty job being throttled, and then cured",
+		Example: "  sudo throttle-trace demo",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return d.show(command.Context()) },
 	}
-	addStreamFlags(command.Flags(), &d.options)
+	addStreamFlags(command, &d.options)
 	return command
 }
 

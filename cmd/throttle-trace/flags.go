@@ -1,10 +1,10 @@
 package main
 
 import (
-	"strconv"
-
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/throttle-trace/throttle-trace/pkg/kube"
 	"github.com/throttle-trace/throttle-trace/pkg/view"
 )
 
@@ -18,10 +18,10 @@ func (b *badValue) Error() string { return "--" + b.flag + ": " + b.err.Error() 
 
 // quantityFlag is a flag written as in Kubernetes.
 type quantityFlag struct {
-	name   string
-	value  *int64
-	parse  func(string) (int64, error)
-	suffix string
+	name     string
+	value    *int64
+	parse    func(string) (int64, error)
+	resource kube.Resource
 }
 
 func (q quantityFlag) Type() string { return "quantity" }
@@ -30,7 +30,7 @@ func (q quantityFlag) String() string {
 	if *q.value == 0 {
 		return ""
 	}
-	return strconv.FormatInt(*q.value, 10) + q.suffix
+	return q.resource.Format(*q.value)
 }
 
 func (q quantityFlag) Set(text string) (err error) {
@@ -42,13 +42,20 @@ func (q quantityFlag) Set(text string) (err error) {
 
 func (q quantityFlag) addTo(flags *pflag.FlagSet, usage string) { flags.Var(q, q.name, usage) }
 
-func addFormatFlag(flags *pflag.FlagSet, format *view.Format) {
+func addFormatFlag(command *cobra.Command, format *view.Format) {
 	*format = view.Text
-	flags.VarP(format, "output", "o", "output format")
+	command.Flags().VarP(format, "output", "o", "output format")
+	offer(command, "output", string(view.Text), string(view.JSON))
 }
 
-func addStreamFlags(flags *pflag.FlagSet, options *view.StreamOptions) {
-	addFormatFlag(flags, &options.Format)
+// offer gives the shell the values of a flag.
+func offer(command *cobra.Command, flag string, values ...string) {
+	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+}
+
+func addStreamFlags(command *cobra.Command, options *view.StreamOptions) {
+	flags := command.Flags()
+	addFormatFlag(command, &options.Format)
 	flags.BoolVar(&options.All, "all", false, "show every period and sample, stalled or not")
 	flags.BoolVar(&options.Threads, "threads", false, "show which threads spent the quota of each stalled period")
 }

@@ -2,16 +2,23 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strconv"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/throttle-trace/throttle-trace/pkg/cgroup"
 )
+
+// release is set by `make dist`.
+var release string
 
 // exitStatus is an error that has been reported already.
 type exitStatus int
@@ -19,7 +26,9 @@ type exitStatus int
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
 func main() {
-	err := newRootCommand().Execute()
+	// Elsewhere than on Linux there is no node to look at.
+	asPlugin := strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") || runtime.GOOS != "linux"
+	err := newRootCommand(asPlugin).Execute()
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(int(status))
 	}
@@ -31,26 +40,41 @@ func main() {
 
 func complain(err error) { fmt.Fprintln(os.Stderr, "throttle-trace:", err) }
 
-func newRootCommand() *cobra.Command {
-	node := &nodeFlags{}
-	root := newStreamCommand(node)
+func warn(err error) { complain(fmt.Errorf("warning: %w", err)) }
+
+func newRootCommand(asPlugin bool) *cobra.Command {
+	at := &place{asPlugin: asPlugin}
+	root := newStreamCommand(at)
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.PersistentFlags().StringVar(&node.cgroupRoot, "cgroup-root", cgroup.DefaultRoot, "where the node's cgroups are mounted")
-	root.PersistentFlags().BoolVar(&node.noFentry, "no-fentry", false, "attach only to tracepoints; memory stall then comes from PSI")
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		if bad, ok := errors.AsType[*badValue](err); ok {
 			return bad
 		}
 		return fmt.Errorf("%w (see `%s --help`)", err, command.CommandPath())
 	})
-	root.AddCommand(newExplainCommand(node), newRecordCommand(node), newRunCommand(node), newDemoCommand(node), newDemoJobCommand(), newDaemonCommand(node), newDoctorCommand(node))
+	root.AddCommand(newTopCommand(at), newExplainCommand(at), newRecordCommand(at), newReportCommand(at), newRestoreCommand(at), newDoctorCommand(at))
+	if asPlugin {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl throttle-trace"}
+		at.addClusterFlags(root.PersistentFlags())
+	} else {
+		addNodeCommands(root, &at.nodeFlags)
+	}
 	return root
 }
 
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+	if info, ok := debug.ReadBuildInfo(); release == "" && ok && info.Main.Version != "" {
 		return info.Main.Version
+	} else if release == "" {
+		return "(devel)"
 	}
-	return "(devel)"
+	return release
+}
+
+// untilInterrupted ends at the first signal, and lets a second one kill the process.
+func untilInterrupted(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(parent, syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }

@@ -4,37 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/throttle-trace/throttle-trace/pkg/api"
 	"github.com/throttle-trace/throttle-trace/pkg/cgroup"
 	"github.com/throttle-trace/throttle-trace/pkg/container"
+	"github.com/throttle-trace/throttle-trace/pkg/doctor"
+	"github.com/throttle-trace/throttle-trace/pkg/history"
 	"github.com/throttle-trace/throttle-trace/pkg/probe"
+	"github.com/throttle-trace/throttle-trace/pkg/sandbox"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 	"github.com/throttle-trace/throttle-trace/pkg/tracer"
 )
 
-// nodeFlags say where things are on this node.
-type nodeFlags struct {
-	cgroupRoot       string
-	containerdSocket string
-	historySocket    string
-	noFentry         bool
-}
-
-func (f *nodeFlags) addContainerdFlag(flags *pflag.FlagSet) {
-	flags.StringVar(&f.containerdSocket, "containerd-socket", "", "containerd's socket (default: look in the usual places)")
-}
-
-func (f *nodeFlags) addSocketFlags(flags *pflag.FlagSet) {
-	f.addContainerdFlag(flags)
-	flags.StringVar(&f.historySocket, "socket", api.DefaultSocket, "the daemon's history socket")
+func addNodeCommands(root *cobra.Command, node *nodeFlags) {
+	root.PersistentFlags().StringVar(&node.cgroupRoot, "cgroup-root", cgroup.DefaultRoot, "where the node's cgroups are mounted")
+	root.PersistentFlags().BoolVar(&node.noFentry, "no-fentry", false, "attach only to tracepoints; memory stall then comes from PSI")
+	root.AddCommand(newRunCommand(node), newDemoCommand(node), newDemoJobCommand(), newDaemonCommand(node))
 }
 
 func (f *nodeFlags) mount() (*cgroup.Mount, error) { return cgroup.Find(f.cgroupRoot, "/proc") }
@@ -92,11 +82,58 @@ func (t *nodeTracer) run(ctx context.Context) error {
 	return nil
 }
 
-// untilInterrupted ends at the first signal, and lets a second one kill the process.
-func untilInterrupted(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(parent, syscall.SIGINT, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
+// traceHere attaches to the kernel until ctx ends, and hands read the events.
+func (f *nodeFlags) traceHere(ctx context.Context, filter stall.Filter, threads bool, read func(io.Reader) error) error {
+	recent := history.New(0)
+	subscription := recent.Subscribe(filter, 0)
+	t, err := f.newNodeTracer(recent, newLogger())
+	if err != nil {
+		return err
+	} else if threads {
+		defer t.Inspect(filter)()
+	}
+	return traceInto(ctx, t.run, subscription, read)
+}
+
+// traceInto runs trace until ctx ends, while read takes the subscription to its last event.
+func traceInto(ctx context.Context, trace func(context.Context) error, subscription *history.Subscription, read func(io.Reader) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	traced, finish := context.WithCancel(context.Background())
+	reader, writer := io.Pipe()
+	group.Go(func() error {
+		defer finish()
+		return trace(ctx)
+	})
+	group.Go(func() error { return writer.CloseWithError(subscription.Send(traced, writer)) })
+	group.Go(func() error {
+		err := read(reader)
+		_ = reader.CloseWithError(err) // so that the sender stops for the same reason
+		return err
+	})
+	return group.Wait()
+}
+
+// relativeCgroup leaves a name as it is where there are no cgroups: a recording may be read there.
+func (f *nodeFlags) relativeCgroup(name string) string {
+	if mount, err := f.mount(); err == nil {
+		return mount.Relative(name)
+	}
+	return name
+}
+
+func (f *nodeFlags) doctorSubject(kubeconfig string) doctor.Subject {
+	return doctor.Subject{CgroupRoot: f.cgroupRoot, NoFentry: f.noFentry, ContainerdSockets: f.containerdSockets(), Kubeconfig: kubeconfig}
+}
+
+func (f *nodeFlags) examineHere(ctx context.Context, kubeconfig string) []doctor.Finding {
+	return doctor.Examine(ctx, f.doctorSubject(kubeconfig))
+}
+
+// giveToCaller makes a new file that of whoever called sudo.
+func giveToCaller(file *os.File) {
+	if caller, _ := sandbox.Caller(); caller != nil {
+		_ = file.Chown(int(caller.Uid), int(caller.Gid)) // some file systems have no owners
+	}
 }
 
 func newLogger() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }

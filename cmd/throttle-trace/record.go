@@ -1,53 +1,142 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"github.com/throttle-trace/throttle-trace/pkg/api"
 	"github.com/throttle-trace/throttle-trace/pkg/history"
-	"github.com/throttle-trace/throttle-trace/pkg/sandbox"
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
-func newRecordCommand(node *nodeFlags) *cobra.Command {
-	var (
-		s       = &source{node: node}
-		path    string
-		threads bool
-	)
+type recordCommand struct {
+	source
+	path    string
+	threads bool
+
+	saved              recording
+	began              time.Time
+	containers, stalls atomic.Int64
+}
+
+func newRecordCommand(at *place) *cobra.Command {
+	r := &recordCommand{source: newSource(at)}
 	command := &cobra.Command{
-		Use:     "record [POD] -w FILE",
-		Short:   "Save events from now on, to explain or replay elsewhere",
-		Example: "  sudo throttle-trace record -n shop api-6d5f --duration 5m -w api.trace\n  throttle-trace explain --from api.trace",
-		Args:    s.takeArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if path == "" {
-				return errors.New("no file to write: name one with -w")
-			}
-			announce := func(how string) { fmt.Fprintf(os.Stderr, "Recording %s %s; Ctrl-C ends.\n", s.describe(), how) }
-			var saveErr error
-			err := s.watch(command.Context(), s.filter, threads, announce, func(events io.Reader) error {
-				saved, err := createRecording(path)
-				if err != nil {
-					return err
-				}
-				err = history.Read(events, saved, saved.Flush)
-				saveErr = saved.Close()
-				return err
-			})
-			if saveErr != nil {
-				return saveErr
-			}
-			return err
-		},
+		Use:   "record " + at.target() + " -w FILE",
+		Short: "Save events, to explain or replay elsewhere",
+		Long:  "Save events from now on or, with --since, those of the past, to explain or replay elsewhere.",
+		Example: at.either(`  sudo throttle-trace record -n shop api-6d5f --duration 5m -w api.trace
+  throttle-trace explain --from api.trace`, `  kubectl throttle-trace record deployment/api --duration 5m -w api.trace
+  kubectl throttle-trace record deployment/api --since 03:00 --until 03:30 -w night.trace`),
+		RunE: func(command *cobra.Command, _ []string) error { return r.run(command.Context()) },
 	}
-	s.addTo(command.Flags(), 0, "stop after this long (default: at Ctrl-C)")
-	command.Flags().StringVarP(&path, "write", "w", "", "the file to make")
-	command.Flags().BoolVar(&threads, "threads", false, "also record which threads spent the quota")
+	r.addTo(command)
+	r.addDurationFlag(command, 0, "stop after this long (default: at Ctrl-C)")
+	r.addRangeFlags(command)
+	command.Flags().StringVarP(&r.path, "write", "w", "", "the file to make")
+	command.Flags().BoolVar(&r.threads, "threads", false, "also record which threads spent the quota")
 	return command
+}
+
+func (r *recordCommand) run(ctx context.Context) error {
+	if r.path == "" {
+		return errors.New("no file to write: name one with -w")
+	} else if err := r.prepare(ctx); err != nil {
+		return err
+	}
+	var err error
+	if r.ranged() {
+		err = r.copyPast(ctx)
+	} else {
+		err = r.follow(ctx)
+	}
+	if r.saved.file == nil {
+		return err
+	} else if closeErr := r.saved.Close(); closeErr != nil {
+		return closeErr
+	}
+	fmt.Fprintf(os.Stderr, "Saved %s: %s.\n", r.path, r.tally())
+	if r.containers.Load() == 0 {
+		complain(r.nothingFound())
+	}
+	return err
+}
+
+func (r *recordCommand) create() (err error) {
+	if r.saved.file, err = createFile(r.path); err == nil {
+		r.saved.Writer, r.began = history.NewWriter(r.saved.file), time.Now()
+	}
+	return err
+}
+
+func (r *recordCommand) copyPast(ctx context.Context) error {
+	past, err := r.load(ctx, r.filter, 0)
+	if err != nil {
+		return err
+	} else if len(past.Subjects(r.filter)) == 0 {
+		return r.nothingFound()
+	} else if err := r.create(); err != nil {
+		return err
+	}
+	past.Export(r, r.filter, history.Always(), past.Latest())
+	return nil
+}
+
+func (r *recordCommand) follow(ctx context.Context) error {
+	stopProgress := func() {}
+	defer func() { stopProgress() }()
+	begin := func(how string) (stall.Sink, error) {
+		if err := r.create(); err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(os.Stderr, "Recording %s %s; Ctrl-C ends.\n", r.describe(), how)
+		if term.IsTerminal(int(os.Stderr.Fd())) {
+			stopProgress = r.showProgress()
+		}
+		return r, nil
+	}
+	return r.watch(ctx, api.Query{Filter: r.filter, Threads: r.threads}, viewer{begin: begin, idle: func() error { return r.saved.Flush() }})
+}
+
+// Emit saves an event, and counts it for the progress line.
+func (r *recordCommand) Emit(id stall.ID, event stall.Event) {
+	if start, isStart := event.(*stall.Start); isStart && start.Kind == stall.Container {
+		r.containers.Add(1)
+	} else if span, isSpan := event.(*stall.Span); isSpan && span.Cause != stall.Reclaim {
+		r.stalls.Add(1)
+	}
+	r.saved.Emit(id, event)
+}
+
+func (r *recordCommand) tally() string {
+	return fmt.Sprintf("%d containers, %d spans of stall", r.containers.Load(), r.stalls.Load())
+}
+
+func (r *recordCommand) showProgress() (stop func()) {
+	const clearLine = "\r\x1b[K"
+	done, ticker := make(chan struct{}), time.NewTicker(time.Second)
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+				fmt.Fprintf(os.Stderr, "%s%v: %s", clearLine, time.Since(r.began).Round(time.Second), r.tally())
+			}
+		}
+	}()
+	return func() {
+		done <- struct{}{}
+		fmt.Fprint(os.Stderr, clearLine)
+	}
 }
 
 // recording is a file of events.
@@ -56,23 +145,18 @@ type recording struct {
 	file *os.File
 }
 
-// createRecording never writes over anything. The file is the caller's of sudo, and private:
-// it names every pod that it holds.
-func createRecording(path string) (*recording, error) {
+func (r *recording) Close() error { return cmp.Or(r.Flush(), r.file.Close()) }
+
+// createFile never writes over anything. The file is the caller's of sudo, and private: it
+// names every pod that it holds.
+func createFile(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
-		if caller, _ := sandbox.Caller(); caller != nil {
-			_ = file.Chown(int(caller.Uid), int(caller.Gid)) // some file systems have no owners
-		}
+		giveToCaller(file)
 	} else if info, statErr := os.Stat(path); statErr == nil && info.Size() == 0 {
 		file, err = os.OpenFile(path, os.O_WRONLY, 0)
 	} else if statErr == nil {
 		err = fmt.Errorf("%s exists: remove it, or choose another name", path)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return &recording{history.NewWriter(file), file}, nil
+	return file, err
 }
-
-func (r *recording) Close() error { return errors.Join(r.Flush(), r.file.Close()) }

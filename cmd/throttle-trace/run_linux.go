@@ -70,11 +70,11 @@ command's. Processes that it leaves running are killed with its cgroup.`,
 	}
 	flags := command.Flags()
 	flags.SetInterspersed(false)
-	quantityFlag{"cpu-limit", &r.millicores, kube.ParseCPU, "m"}.addTo(flags, "CPU limit, such as 500m or 2")
-	quantityFlag{"memory-limit", &r.memoryBytes, kube.ParseMemory, ""}.addTo(flags, "memory limit, such as 256Mi")
+	quantityFlag{"cpu-limit", &r.millicores, kube.ParseCPU, kube.CPU}.addTo(flags, "CPU limit, such as 500m or 2")
+	quantityFlag{"memory-limit", &r.memoryBytes, kube.ParseMemory, kube.Memory}.addTo(flags, "memory limit, such as 256Mi")
 	flags.BoolVarP(&r.quiet, "quiet", "q", false, "print only the report at the end")
 	flags.StringVar(&r.recordTo, "record", "", "also save the events to this file")
-	addStreamFlags(flags, &r.options)
+	addStreamFlags(command, &r.options)
 	return command
 }
 
@@ -114,12 +114,13 @@ func (r *runner) run(ctx context.Context, child *exec.Cmd) (err error) {
 	var ended atomic.Int64
 	archive, saved := history.NewArchive(), &recording{Writer: history.NewWriter(io.Discard)}
 	if r.recordTo != "" {
-		if saved, err = createRecording(r.recordTo); err != nil {
+		if saved.file, err = createFile(r.recordTo); err != nil {
 			return err
 		}
+		saved.Writer = history.NewWriter(saved.file)
 		defer func() { err = cmp.Or(saved.Close(), err) }()
 	}
-	subscription := archive.Subscribe(stall.Filter{})
+	subscription := archive.Subscribe(stall.Filter{}, 0)
 	t, err := tracer.New(tracer.Options{Source: kernel, Mount: mount, Only: box.Path, Sink: stall.SinkFunc(func(id stall.ID, event stall.Event) {
 		if end, isEnd := event.(*stall.End); isEnd {
 			end.Time = cmp.Or(stall.Time(ended.Load()), end.Time)

@@ -5,108 +5,158 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/throttle-trace/throttle-trace/pkg/api"
 	"github.com/throttle-trace/throttle-trace/pkg/history"
+	"github.com/throttle-trace/throttle-trace/pkg/incident"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
-// source is where a viewing command gets its events, and whose they are.
+// nodesAtOnce bounds the tunnels that are opened through the API server together.
+const nodesAtOnce = 16
+
+// source is where a viewing command gets its events.
 type source struct {
-	node     *nodeFlags
-	filter   stall.Filter
-	duration time.Duration
-	from     string
+	subjects
+	duration     time.Duration
+	from         string
+	since, until string
+	during       incident.Range
+	warn         func(error)
 }
 
-func (s *source) addTo(flags *pflag.FlagSet, duration time.Duration, durationUsage string) {
-	flags.StringVarP(&s.filter.Namespace, "namespace", "n", "", "only pods of this namespace")
-	flags.StringVarP(&s.filter.Container, "container", "c", "", "only containers of this name")
-	flags.StringVar(&s.filter.Cgroup, "cgroup", "", "only this cgroup and those below it")
-	flags.DurationVar(&s.duration, "duration", duration, durationUsage)
-	s.node.addSocketFlags(flags)
+func newSource(at *place) source { return source{subjects: subjects{place: at}, warn: warn} }
+
+func (s *source) addTo(command *cobra.Command) {
+	s.subjects.addTo(command)
+	command.Flags().StringVar(&s.filter.Cgroup, "cgroup", "", "only this cgroup and those below it")
+	if !s.asPlugin {
+		s.addContainerdFlag(command.Flags())
+	}
 }
 
-func (s *source) addFromFlag(flags *pflag.FlagSet) {
-	flags.StringVar(&s.from, "from", "", "read a recording, and not this node")
+func (s *source) addDurationFlag(command *cobra.Command, duration time.Duration, usage string) {
+	command.Flags().DurationVar(&s.duration, "duration", duration, usage)
 }
 
-// takeArgs completes the filter. It serves as a command's Args.
-func (s *source) takeArgs(command *cobra.Command, args []string) error {
+func (s *source) addFromFlag(command *cobra.Command) {
+	command.Flags().StringVar(&s.from, "from", "", "read a recording")
+}
+
+func (s *source) addRangeFlags(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&s.since, "since", "", `look at the past, with saved incidents, from a time such as 2h, 03:00 or "2030-01-31 03:00"`)
+	flags.StringVar(&s.until, "until", "", "look at the past up to such a time")
+	if !s.asPlugin {
+		flags.StringVar(&s.stateDir, "state-dir", defaultStateDir, "where the incidents are, if no daemon runs")
+	}
+}
+
+func (s *source) ranged() bool { return s.during != incident.Range{} }
+
+// prepare checks the flags, and finds the daemons unless there is a recording.
+func (s *source) prepare(ctx context.Context) (err error) {
+	if s.during, err = incident.ParseRange(s.since, s.until, time.Now()); err != nil {
+		return err
+	}
+	if s.filter.Cgroup != "" && !s.asPlugin {
+		s.filter.Cgroup = stall.Printable(s.relativeCgroup(s.filter.Cgroup))
+	}
 	switch {
-	case len(args) > 1:
-		return fmt.Errorf("cannot make sense of %q: give one pod at most (see `%s --help`)", args, command.CommandPath())
 	case s.duration < 0:
 		return errors.New("--duration is negative: give one such as 30s")
-	case len(args) == 1:
-		s.filter.Pod = args[0]
+	case s.from == "":
+		s.query.AllNamespaces = s.query.AllNamespaces || (s.filter.Cgroup != "" && s.query.Target == "")
+		return s.find(ctx, s.ranged())
+	case s.query.Selector != "" || s.query.Node != "" || strings.Contains(s.filter.Pod, "/"):
+		return errors.New("a recording knows no labels, workloads or nodes: pick from it by pod, -n or -c")
 	}
-	if s.filter.Cgroup != "" {
-		// A recording may be read where there are no cgroups.
-		if mount, err := s.node.mount(); err == nil {
-			s.filter.Cgroup = stall.Printable(mount.Relative(s.filter.Cgroup))
+	return nil
+}
+
+// input returns the sink for one daemon's events.
+func (s *source) input(merger *stall.Merger, daemon api.Client) stall.Sink {
+	if len(s.daemons) > 1 {
+		return merger.Input(daemon.Node + ":")
+	}
+	return merger.Input("")
+}
+
+// askAll calls ask for each daemon. It tells of those that fail, and fails only if all do.
+func (s *source) askAll(ask func(i int, daemon api.Client) error) error {
+	errs := make([]error, len(s.daemons))
+	var asks errgroup.Group
+	asks.SetLimit(nodesAtOnce)
+	for i, daemon := range s.daemons {
+		asks.Go(func() error { errs[i] = ask(i, daemon); return nil })
+	}
+	_ = asks.Wait()
+	if !slices.Contains(errs, nil) {
+		return errors.Join(errs...)
+	}
+	for i, err := range errs {
+		if err != nil {
+			s.warn(fmt.Errorf("node %s did not answer, and is left out: %w", s.daemons[i].Node, err))
 		}
 	}
 	return nil
 }
 
-// watch hands read the events from now on, until a signal or the duration ends them. They
-// come from the local daemon if one runs. announce is told how, once they do.
-func (s *source) watch(ctx context.Context, filter stall.Filter, threads bool, announce func(how string), read func(io.Reader) error) error {
-	ctx, stop := untilInterrupted(ctx)
-	defer stop()
-	timed := func(how string, events io.Reader) error {
-		if announce(how); s.duration > 0 {
-			defer time.AfterFunc(s.duration, stop).Stop()
+// load returns what the recording or the daemons have of the range, or else of the last while.
+// It returns api.ErrNoDaemon if there is nowhere to look.
+func (s *source) load(ctx context.Context, filter stall.Filter, last time.Duration) (*history.History, error) {
+	archive := history.NewArchive()
+	if s.from != "" {
+		err := s.replay(stall.Filtered(filter, archive), nil)
+		if !s.ranged() {
+			return archive, err
 		}
-		return read(events)
+		part := history.NewArchive()
+		archive.Export(part, filter, s.during.On(archive.Latest()), archive.Latest())
+		return part, err
 	}
-	events, err := api.Follow(ctx, s.node.historySocket, filter, threads)
-	if errors.Is(err, api.ErrNoDaemon) {
-		recent := history.New(0)
-		subscription := recent.Subscribe(filter)
-		t, err := s.node.newNodeTracer(recent, newLogger())
-		if err != nil {
-			return err
-		} else if threads {
-			defer t.Inspect(filter)()
-		}
-		return traceInto(ctx, t.run, subscription, func(events io.Reader) error { return timed("in the kernel", events) })
+	err := s.loadFromDaemons(ctx, archive, api.Query{Filter: filter, Last: last, Range: s.during})
+	if !errors.Is(err, api.ErrNoDaemon) || !s.ranged() {
+		return archive, err
+	}
+	if err = (incident.Past{StateDir: s.stateDir}).Read(archive, filter, s.during); errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("%w: run with sudo", err)
 	} else if err != nil {
-		return err
+		s.warn(err)
 	}
-	defer func() { _ = events.Close() }()
-	switch err = timed("through the daemon", events); {
-	case ctx.Err() != nil:
-		return nil
-	case err == nil || errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the daemon has stopped")
-	}
-	return err
+	return archive, nil
 }
 
-// traceInto runs trace until ctx ends, while read takes the subscription to its last event.
-func traceInto(ctx context.Context, trace func(context.Context) error, subscription *history.Subscription, read func(io.Reader) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	traced, finish := context.WithCancel(context.Background())
-	reader, writer := io.Pipe()
-	group.Go(func() error {
-		defer finish()
-		return trace(ctx)
-	})
-	group.Go(func() error { return writer.CloseWithError(subscription.Send(traced, writer)) })
-	group.Go(func() error {
-		err := read(reader)
-		_ = reader.CloseWithError(err) // so that the sender stops for the same reason
+func (s *source) loadFromDaemons(ctx context.Context, into stall.Sink, query api.Query) error {
+	loadOne := func(daemon api.Client, into stall.Sink) error {
+		trouble, err := daemon.Load(ctx, into, query)
+		if trouble != "" {
+			s.warn(fmt.Errorf("the daemon %s says: %s", daemon.Where, trouble))
+		}
 		return err
+	}
+	if len(s.daemons) == 1 {
+		return loadOne(s.daemons[0], into)
+	}
+	// They are merged one after another, so that each node's containers follow it.
+	parts := make([]*history.History, len(s.daemons))
+	err := s.askAll(func(i int, daemon api.Client) error {
+		parts[i] = history.NewArchive()
+		return loadOne(daemon, parts[i])
 	})
-	return group.Wait()
+	merger := stall.NewMerger(into)
+	for i, part := range parts {
+		part.Export(s.input(merger, s.daemons[i]), stall.Filter{}, history.Always(), part.Latest())
+	}
+	return err
 }
 
 // replay emits a recording. Of a cut or damaged one it emits what is whole, with a warning.
@@ -118,24 +168,22 @@ func (s *source) replay(sink stall.Sink, idle func() error) error {
 	defer func() { _ = file.Close() }()
 	switch err := history.Read(file, sink, idle); {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		complain(fmt.Errorf("warning: %s is cut off; using all its whole records", s.from))
+		s.warn(fmt.Errorf("%s is cut off; using all its whole records", s.from))
 	case errors.Is(err, history.ErrDamaged):
-		complain(fmt.Errorf("warning: %s is damaged; using the records before the damage", s.from))
+		s.warn(fmt.Errorf("%s is damaged; using the records before the damage", s.from))
 	case err != nil:
 		return fmt.Errorf("%s: %w", s.from, err)
 	}
 	return nil
 }
 
-func (s *source) describe() string {
-	what := "all containers"
-	if s.filter.Container != "" {
-		what = "container " + s.filter.Container
+// nothingFound says where to look next.
+func (s *source) nothingFound() error {
+	hint := s.either("see the names with `throttle-trace top`; a cgroup outside a pod needs a limit", "see the names with `kubectl throttle-trace top -A`")
+	if s.from != "" {
+		hint = "see what the recording holds with `top --from`"
+	} else if s.ranged() {
+		hint = "beyond the last 10 minutes, a daemon keeps only the time around harm, OOM kills and resizes"
 	}
-	for _, part := range [][2]string{{" of pod ", s.filter.Pod}, {" in namespace ", s.filter.Namespace}, {" under ", s.filter.Cgroup}} {
-		if part[1] != "" {
-			what += part[0] + part[1]
-		}
-	}
-	return what
+	return fmt.Errorf("found nothing of %s: %s", s.describe(), hint)
 }

@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// BudgetAnnotation sets the budget of a pod.
-const BudgetAnnotation = "throttle-trace/stall-budget"
-
 // ParseBudget reads a share of wall time, such as 2% or 0.02.
 func ParseBudget(text string) (float64, error) {
 	number, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")

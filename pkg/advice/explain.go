@@ -32,6 +32,8 @@ type Case struct {
 	Requests *RequestLog
 	// Brief leaves out the what-if table of a container that needs no remedy.
 	Brief bool
+	// NoTable leaves it out of any, and keeps the remedy. VerdictOnly predicts nothing at all.
+	NoTable, VerdictOnly bool
 }
 
 // Explanation answers how long a container stood still, why, and what should change.
@@ -109,6 +111,25 @@ func trace(events Events, within stall.Interval) *whatif.Trace {
 	return t
 }
 
+// Model replays the time that a summary is of.
+func (c *Case) Model(of *Summary) *whatif.Model {
+	var siblings []*whatif.Trace
+	for _, sibling := range c.Siblings {
+		if of.Limits.Ancestors.CPU.Limited() {
+			siblings = append(siblings, trace(sibling, of.Range))
+		}
+	}
+	return whatif.New(trace(c.Events, of.Range), siblings, LongStall)
+}
+
+// Assess gives the verdict on the time after from, whatever stage of life that is. It predicts nothing.
+func Assess(c Case, from stall.Time) *Explanation {
+	summary, _ := c.summarise(from)
+	e := &Explanation{Summary: summary, Whole: summary, Anchor: c.Now, Budget: c.budget()}
+	e.Verdict = e.judge()
+	return e
+}
+
 // Explain judges a container.
 func Explain(c Case) *Explanation {
 	whole, lived := c.summarise(0)
@@ -129,19 +150,17 @@ func Explain(c Case) *Explanation {
 	}
 
 	e.Verdict = e.judge()
-	if c.Pod != nil && c.Pod.PodLevelResources && e.Verdict == Throttled && e.Limits.Own.CPU == e.Limits.Ancestors.CPU {
+	if c.Pod != nil && c.Pod.Own.CPU.Limit > 0 && e.Verdict == Throttled && e.Limits.Own.CPU == e.Limits.Ancestors.CPU {
 		e.Verdict = PodThrottled
 	}
 	var model *whatif.Model
-	if e.Limits.Binding().CPU.Limited() && (!c.Brief || e.Verdict != Healthy) {
-		var siblings []*whatif.Trace
-		for _, sibling := range c.Siblings {
-			if e.Limits.Ancestors.CPU.Limited() {
-				siblings = append(siblings, trace(sibling, e.Range))
-			}
-		}
-		model = whatif.New(trace(c.Events, e.Range), siblings, LongStall)
-		e.Forecast = e.forecast(model)
+	switch {
+	case !e.Limits.Binding().CPU.Limited() || (c.Brief && e.Verdict == Healthy):
+	case c.VerdictOnly:
+		e.Refusal = "it is one of many; name it to have that worked out"
+	default:
+		model = c.Model(e.Summary)
+		e.Forecast = e.forecast(model, !c.NoTable)
 	}
 	e.Remedy = e.remedy(model, c.Pod)
 	if c.Pod != nil {
@@ -156,7 +175,7 @@ func Explain(c Case) *Explanation {
 func (c *Case) budget() float64 {
 	var annotated float64
 	if c.Pod != nil {
-		annotated, _ = ParseBudget(c.Pod.Annotations[BudgetAnnotation])
+		annotated, _ = ParseBudget(c.Pod.Annotations[stall.BudgetAnnotation])
 	}
 	return cmp.Or(c.Budget, annotated, DefaultBudget)
 }

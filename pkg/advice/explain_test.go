@@ -90,11 +90,11 @@ func TestNothingIsPredictedWithoutGrounds(t *testing.T) {
 
 func surroundings() *kube.Surroundings {
 	pod := kube.Pod{UID: "api", QoS: "Guaranteed", Containers: []kube.Container{{
-		Name: "app", ID: "id", Ready: true, Started: noon, CPULimitMillicores: 130, CPURequestMillicores: 130, MemoryRequest: 64 << 20,
+		Name: "app", ID: "id", Ready: true, Started: noon, Resources: kube.Resources{CPU: kube.Amount{Limit: 130, Request: 130}, Memory: kube.Amount{Request: 64 << 20}},
 		FixedHeap: "-Xmx48m", ProbeTimeouts: map[string]time.Duration{"liveness": time.Second, "readiness": 5 * time.Second},
 	}}}
 	other := func(uid string, priority int32) kube.Pod {
-		return kube.Pod{UID: uid, Priority: priority, Containers: []kube.Container{{CPURequestMillicores: 300, MemoryRequest: 10 << 20}}}
+		return kube.Pod{UID: uid, Priority: priority, Containers: []kube.Container{{Resources: kube.Resources{CPU: kube.Amount{Request: 300}, Memory: kube.Amount{Request: 10 << 20}}}}}
 	}
 	return &kube.Surroundings{
 		Pod: pod, Owner: kube.Owner{Kind: "Deployment", Name: "api"}, Autoscaler: &kube.Autoscaler{Name: "api", Percent: 80},

@@ -36,8 +36,8 @@ type WhatIf struct {
 	whatif.Prediction
 }
 
-func (e *Explanation) forecast(model *whatif.Model) Forecast {
-	f := Forecast{OfPod: e.Verdict == PodThrottled || e.heldByPod(), Millicores: e.Limits.Own.CPU.Millicores()}
+func (e *Explanation) forecast(model *whatif.Model, withTable bool) Forecast {
+	f := Forecast{OfPod: e.Verdict == PodThrottled || e.HeldByPod(), Millicores: e.Limits.Own.CPU.Millicores()}
 	if f.OfPod {
 		f.Millicores = e.Limits.Ancestors.CPU.Millicores()
 	}
@@ -58,7 +58,9 @@ func (e *Explanation) forecast(model *whatif.Model) Forecast {
 	if f.Refusal != "" {
 		return f
 	}
-	f.Smallest, _ = model.Smallest(f.OfPod, e.Budget)
+	if f.Smallest, _ = model.Smallest(f.OfPod, e.Budget); !withTable {
+		return f
+	}
 	limits := []int64{f.Smallest}
 	for _, quarters := range []int64{2, 3, 4, 5, 6, 8, 12} {
 		limits = append(limits, f.Millicores*quarters/4)

@@ -30,21 +30,20 @@ func (e *Explanation) podNotes(c *Case) []string {
 // evictionNote ranks as the kubelet does: use over the request first, then lower priority,
 // then the larger excess. The QoS class is no part of that.
 func evictionNote(pod *kube.Surroundings, workingSets map[string]int64) string {
-	const critical = 2_000_000_000
 	class := "The pod is " + pod.QoS
 	excess := func(p *kube.Pod) int64 {
 		_, request := p.Requests()
 		return workingSets[p.UID] - request
 	}
 	over := func(p *kube.Pod) int64 { return min(1, max(0, excess(p))) }
-	if pod.Static || pod.Priority >= critical {
+	if pod.Critical() {
 		return class + ", and is critical, so the kubelet never evicts it."
 	} else if _, known := workingSets[pod.UID]; !known || pod.Node == nil {
 		return class + "."
 	}
 	place, of := 1, 0
 	for i := range pod.Node.Pods {
-		if other := &pod.Node.Pods[i]; !other.Static && other.Priority < critical {
+		if other := &pod.Node.Pods[i]; !other.Critical() {
 			if of++; cmp.Or(cmp.Compare(over(&pod.Pod), over(other)), cmp.Compare(other.Priority, pod.Priority), cmp.Compare(excess(&pod.Pod), excess(other))) < 0 {
 				place++
 			}
@@ -89,8 +88,8 @@ func (e *Explanation) requestNotes(pod *kube.Surroundings, container *kube.Conta
 	}
 	cpu, memory := pod.Requests()
 	asked := e.Remedy.Patch.Requests
-	newCPU := cpu + cmp.Or(asked.Millicores, container.CPURequestMillicores) - container.CPURequestMillicores
-	newMemory := memory + cmp.Or(asked.Bytes, container.MemoryRequest) - container.MemoryRequest
+	newCPU := cpu + cmp.Or(asked.Millicores, container.CPU.Request) - container.CPU.Request
+	newMemory := memory + cmp.Or(asked.Bytes, container.Memory.Request) - container.Memory.Request
 	if hpa := pod.Autoscaler; hpa != nil && newCPU != cpu {
 		notes = append(notes, fmt.Sprintf("HPA %s aims for %d%% of the request: %dm now, and %dm with the new one. A target of %d%% keeps it where it is.",
 			hpa.Name, hpa.Percent, hpa.Percent*cpu/100, hpa.Percent*newCPU/100, max(1, hpa.Percent*cpu/newCPU)))

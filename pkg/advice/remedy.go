@@ -122,7 +122,7 @@ func (e *Explanation) contentionRemedy(pod *kube.Surroundings) Remedy {
 	used, _ := e.CPUUsed()
 	wanted := int64(1000 * e.OfWall(used) / max(0.1, 1-e.Contention()))
 	if container := e.spec(pod); container != nil {
-		wanted = max(wanted, container.CPURequestMillicores*3/2)
+		wanted = max(wanted, container.CPU.Request*3/2)
 	}
 	return Remedy{Action: RaiseCPURequest, Millicores: underLimit(whatif.RoundUp(wanted), e.Limits.Own.CPU.Millicores(), pod)}
 }
@@ -153,7 +153,7 @@ func (e *Explanation) memoryRemedy(pod *kube.Surroundings) Remedy {
 	case kill != nil || e.Verdict == NodeMemory:
 		wanted := max(workingSet, cmp.Or(kill, &stall.OOM{}).Usage) * 5 / 4
 		if container := e.spec(pod); container != nil {
-			wanted = max(wanted, container.MemoryRequest*5/4)
+			wanted = max(wanted, container.Memory.Request*5/4)
 		}
 		return Remedy{Action: RaiseMemoryRequest, Bytes: underLimit(roundUpMemory(wanted), limit, pod)}
 	case e.Verdict == MemoryHigh:

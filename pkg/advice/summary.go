@@ -39,6 +39,8 @@ type Summary struct {
 	Longest time.Duration
 	// Long is the time in CPU stalls of LongStall or more.
 	Long time.Duration
+	// Harm reaches from the first of those stalls to the end of the last.
+	Harm stall.Interval
 	// Charged and Throttled are the sums of the periods' Used and Throttled.
 	Charged, Throttled time.Duration
 	// ThrottledPeriods is what the container's own nr_throttled counts.
@@ -48,6 +50,8 @@ type Summary struct {
 	LastOOM        *stall.OOM
 	LastContention *stall.Contention
 	Gaps           int
+	// LastGap is where the last of them ends.
+	LastGap stall.Time
 
 	// contentions counts those events, and crowded says that in one the neighbours were busy enough to be the cause.
 	contentions int
@@ -83,7 +87,7 @@ func (s *Summary) Emit(_ stall.ID, event stall.Event) {
 	case *stall.Contention:
 		s.addContention(e)
 	case *stall.Gap:
-		s.Gaps++
+		s.Gaps, s.LastGap = s.Gaps+1, max(s.LastGap, e.End)
 	}
 	s.Add(event)
 	if _, ended := event.(*stall.End); ended || event.At() > s.Range.End {
@@ -131,6 +135,9 @@ func (s *Summary) addStall(held stall.Interval) {
 		s.Long += length - before
 	} else if length >= LongStall {
 		s.Long += length
+	}
+	if length >= LongStall {
+		s.Harm = stall.Interval{Start: cmp.Or(s.Harm.Start, s.current.Start), End: held.End}
 	}
 }
 

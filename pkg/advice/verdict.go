@@ -47,14 +47,10 @@ func (e *Explanation) judge() Verdict {
 	}
 	consider(e.cpuVerdict(), e.StallRatio())
 
-	memory, _ := e.MemoryStall()
-	disk, _ := e.Duration(stall.IOSome)
-	if e.Thrashing() {
-		memory = max(memory-e.MemoryThrottled, disk) // it waits for the disk because its pages were evicted
-	} else if memory -= e.MemoryThrottled; e.OfWall(disk) >= notablePressure {
+	if disk, _ := e.Duration(stall.IOSome); !e.Thrashing() && e.OfWall(disk) >= notablePressure {
 		consider(IOBound, e.OfWall(disk))
 	}
-	consider(e.memoryVerdict(), e.OfWall(memory))
+	consider(e.MemoryVerdict(), e.OfWall(e.MemoryLoss()))
 
 	// Threads that wait for one another look the same, and a higher request would not help
 	// them. It takes three samples to be sure of having counted the neighbours.
@@ -62,6 +58,16 @@ func (e *Explanation) judge() Verdict {
 		consider(Contended, e.OfWall(e.Contended))
 	}
 	return verdict
+}
+
+// MemoryLoss is the time lost to memory, without what was CPU stall too.
+func (e *Explanation) MemoryLoss() time.Duration {
+	memory, _ := e.MemoryStall()
+	if memory -= e.MemoryThrottled; e.Thrashing() {
+		disk, _ := e.Duration(stall.IOSome)
+		return max(memory, disk) // it waits for the disk because its pages were evicted
+	}
+	return memory
 }
 
 // Thrashing says that the container kept reading its own pages back.
@@ -76,20 +82,21 @@ func (e *Explanation) cpuVerdict() Verdict {
 	switch {
 	case e.Throttling(e.Budget) == Saturated:
 		return SaturatedCPU
-	case e.heldByPod():
+	case e.HeldByPod():
 		return PodThrottled
 	}
 	return Throttled
 }
 
-// heldByPod is false of a one-container pod, whose cgroup does much of the throttling but
+// HeldByPod is false of a one-container pod, whose cgroup does much of the throttling but
 // whose limit follows the container's.
-func (s *Summary) heldByPod() bool {
+func (s *Summary) HeldByPod() bool {
 	own, pod := s.Limits.Own.CPU, s.Limits.Ancestors.CPU
 	return pod.Limited() && (!own.Limited() || (own != pod && s.Held[stall.AncestorLimit] > s.Held[stall.OwnLimit]))
 }
 
-func (e *Explanation) memoryVerdict() Verdict {
+// MemoryVerdict is the verdict if memory lost most time.
+func (e *Explanation) MemoryVerdict() Verdict {
 	held, limit := &e.Held, e.Limits.Binding()
 	atMax, onNode := held[stall.MemoryMax]+held[stall.AncestorMemoryMax], held[stall.NodeMemory]+held[stall.Compaction]
 	switch {

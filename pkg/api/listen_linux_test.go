@@ -5,8 +5,6 @@ import (
 	"net"
 	"os"
 	"testing"
-
-	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
 func TestSocketIsPrivateAndPassesFromDaemonToDaemon(t *testing.T) {
@@ -26,7 +24,7 @@ func TestSocketIsPrivateAndPassesFromDaemonToDaemon(t *testing.T) {
 	if err := first.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Follow(t.Context(), socket, stall.Filter{}, false); !errors.Is(err, ErrNoDaemon) {
+	if _, err := Local(socket).Follow(t.Context(), Query{}); !errors.Is(err, ErrNoDaemon) {
 		t.Errorf("following a dead daemon: %v", err)
 	}
 	if second, err := Listen(socket); err != nil || second.Close() != nil {

@@ -3,6 +3,7 @@ package container
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
 const (
@@ -162,7 +165,10 @@ func (s *session) list(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		describe(message.GetContainer(), func(id string, info Info) { s.listed[id] = info })
+		describe(message.GetContainer(), func(id string, info Info) {
+			info.Wishes = cmp.Or(info.Wishes, s.listed[id].Wishes)
+			s.listed[id] = info
+		})
 	}
 }
 
@@ -191,7 +197,7 @@ func (s *session) receive(ctx context.Context, d *Directory) error {
 	return err
 }
 
-// describe reads only labels: a container's spec holds its environment, with any secrets.
+// describe never reads a container's spec, which holds its environment, with any secrets.
 func describe(c *containers.Container, found func(id string, info Info)) {
 	labels := c.GetLabels()
 	info := Info{
@@ -204,10 +210,23 @@ func describe(c *containers.Container, found func(id string, info Info)) {
 	if info.Pod == "" || (info.Container == "" && !info.Sandbox) {
 		return
 	}
+	if info.Sandbox {
+		info.Wishes = wishesOf(c)
+	}
 	found(c.GetID(), info)
 	// A sandbox need not have a container record of its own.
 	if sandbox := c.GetSandbox(); sandbox != "" {
 		info.Container, info.Sandbox = "", true
 		found(sandbox, info)
 	}
+}
+
+func wishesOf(sandbox *containers.Container) Wishes {
+	var record struct {
+		Metadata struct {
+			Config struct{ Annotations map[string]string }
+		}
+	}
+	_ = json.Unmarshal(sandbox.GetExtensions()["io.cri-containerd.sandbox.metadata"].GetValue(), &record) // then it has none
+	return Wishes{sandbox.GetLabels()[stall.IgnoreLabel] == "true", record.Metadata.Config.Annotations[stall.BudgetAnnotation]}
 }

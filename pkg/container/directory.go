@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -31,6 +32,15 @@ type Info struct {
 	Namespace, Pod, PodUID, Container string
 	// Sandbox marks the pause container, which holds a pod's namespaces.
 	Sandbox bool
+	// Wishes are on the sandbox alone.
+	Wishes
+}
+
+// Wishes are what a pod's owner had asked of us when its sandbox was made. containerd hears of no later change.
+type Wishes struct {
+	Ignored bool
+	// Budget is the annotation's text.
+	Budget string
 }
 
 // Directory knows the Kubernetes containers of containerd. It is safe for concurrent use.
@@ -65,6 +75,19 @@ func (d *Directory) Lookup(id string) (Info, bool) {
 	defer d.mu.Unlock()
 	found, ok := d.entries[id]
 	return found.Info, ok
+}
+
+// Wishes returns those of the pods that have any, by UID.
+func (d *Directory) Wishes() map[string]Wishes {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	wishes := map[string]Wishes{}
+	for _, known := range d.entries {
+		if known.Wishes != (Wishes{}) {
+			wishes[known.PodUID] = known.Wishes
+		}
+	}
+	return wishes
 }
 
 // Expected says whether names are worth waiting for: this node has, or had, a containerd.
@@ -123,6 +146,7 @@ func (d *Directory) replace(listed map[string]Info) {
 func (d *Directory) add(id string, info Info) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	info.Wishes = cmp.Or(info.Wishes, d.entries[id].Wishes)
 	d.entries[id] = entry{Info: info}
 }
 

@@ -1,4 +1,3 @@
-// Package doctor checks a node and its cluster, and says what each shortcoming costs and how to mend it.
 package doctor
 
 import (
@@ -16,35 +15,14 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
-// Status is how a check came out.
-type Status string
-
-const (
-	// OK means that nothing is lost.
-	OK Status = "ok"
-	// Limited means that tracing works, without something.
-	Limited Status = "limited"
-	// Failed means that nothing can be traced.
-	Failed Status = "failed"
-	// Unknown means that the check could not be made.
-	Unknown Status = "unknown"
-)
-
-// Finding is the result of one check.
-type Finding struct {
-	Check  string `json:"check"`
-	Status Status `json:"status"`
-	Found  string `json:"found"`
-	Lost   string `json:"lost,omitempty"`
-	Remedy string `json:"remedy,omitempty"`
-}
-
 // Subject says where to look.
 type Subject struct {
 	CgroupRoot        string
 	NoFentry          bool
 	ContainerdSockets []string
 	Kubeconfig        string
+	// Missing, if set, has the outcomes of a daemon's hooks, and nothing is attached.
+	Missing func(probe.Feature) error
 }
 
 // Examine makes every check. It attaches the programs for a moment, and changes nothing.
@@ -64,23 +42,13 @@ func Examine(ctx context.Context, subject Subject) []Finding {
 	if AnyFailed(findings) {
 		findings = append(findings, Finding{Check: "hooks", Status: Unknown, Found: "not tried", Remedy: "mend what failed above"})
 	} else {
-		findings = append(findings, hooks(mount, subject.NoFentry)...)
+		findings = append(findings, hooks(mount, subject)...)
 	}
 	findings = append(findings, runtime(ctx, subject.ContainerdSockets), cluster(ctx, subject.Kubeconfig))
 	for i := range findings {
 		findings[i].Found = stall.Printable(findings[i].Found) // servers have had a say in it
 	}
 	return findings
-}
-
-// AnyFailed says whether tracing is impossible.
-func AnyFailed(findings []Finding) bool {
-	for _, finding := range findings {
-		if finding.Status == Failed {
-			return true
-		}
-	}
-	return false
 }
 
 // required reports on something that tracing cannot do without. Its errors read "problem: remedy".
@@ -124,7 +92,7 @@ func runtime(ctx context.Context, sockets []string) Finding {
 
 func cluster(ctx context.Context, kubeconfig string) Finding {
 	const check = "in-place resize"
-	server, err := kube.Discover(ctx, kubeconfig)
+	server, err := kube.Discover(ctx, kube.Access{Kubeconfig: kubeconfig})
 	switch {
 	case err != nil:
 		return Finding{check, Unknown, err.Error(), "nothing, unless you want --resize", "give a --kubeconfig that works, or run this in the daemon's pod"}

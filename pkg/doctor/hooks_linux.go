@@ -7,14 +7,18 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/probe"
 )
 
-func hooks(mount *cgroup.Mount, noFentry bool) []Finding {
-	kernel, err := probe.Open(probe.Options{Hierarchy: mount.Hierarchy, PSI: mount.PSI(), NoFentry: noFentry})
-	findings := []Finding{required("hook: CPU periods", "the bandwidth timers", err)}
-	if err != nil {
-		return findings
+func hooks(mount *cgroup.Mount, subject Subject) []Finding {
+	const periods = "hook: CPU periods"
+	if subject.Missing == nil {
+		kernel, err := probe.Open(probe.Options{Hierarchy: mount.Hierarchy, PSI: mount.PSI(), NoFentry: subject.NoFentry})
+		if err != nil {
+			return []Finding{required(periods, "", err)}
+		}
+		defer func() { _ = kernel.Close() }()
+		_ = kernel.Inspect(map[uint64]uint64{0: 1}) // attaches that hook, for no cgroup; Missing has the outcome
+		subject.Missing = kernel.Missing
 	}
-	defer func() { _ = kernel.Close() }()
-	_ = kernel.Inspect(map[uint64]uint64{0: 1}) // attaches that hook, for no cgroup; Missing has the outcome
+	findings := []Finding{required(periods, "the bandwidth timers", nil)}
 
 	const fentry = "use a kernel with fentry (CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS; on arm64, Linux 6.4 or later) and CONFIG_PSI"
 	memoryStall := "memory stall; reclaim time remains"
@@ -33,7 +37,7 @@ func hooks(mount *cgroup.Mount, noFentry bool) []Finding {
 		{probe.Spenders, Finding{"hook: threads", OK, "tracepoint", "who spent the quota", "use a kernel with the sched_stat_runtime tracepoint"}},
 	} {
 		finding := hook.Finding
-		switch missing := kernel.Missing(hook.feature); {
+		switch missing := subject.Missing(hook.feature); {
 		case missing == nil:
 			finding.Lost, finding.Remedy = "", ""
 		case errors.Is(missing, probe.ErrFentryOff):

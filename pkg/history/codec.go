@@ -20,6 +20,7 @@ const (
 	tagSpenders
 	tagContention
 	tagOOM
+	tagMemoryResize
 
 	tagPeriod       byte = 0x80
 	periodAfterIdle byte = 0x01
@@ -89,6 +90,9 @@ func (c *codec) tagOf(event stall.Event) byte {
 	case *stall.Limits:
 		return tagLimits
 	case *stall.Resize:
+		if e.ToBytes != 0 {
+			return tagMemoryResize
+		}
 		return tagResize
 	case *stall.Gap:
 		return tagGap
@@ -124,7 +128,7 @@ func (s *scratch) blank(tag byte) stall.Event {
 		return &stall.End{}
 	case tagLimits:
 		return &stall.Limits{}
-	case tagResize:
+	case tagResize, tagMemoryResize:
 		return &stall.Resize{}
 	case tagGap:
 		return &stall.Gap{}

@@ -65,7 +65,7 @@ func (h *History) Emit(id stall.ID, event stall.Event) {
 	case *stall.End:
 		h.totals.close(s.totals, e.Time)
 	}
-	s.totals.Add(event)
+	s.totals.add(event)
 	for _, subscription := range h.subscriptions {
 		subscription.offer(s, event)
 	}

@@ -84,13 +84,14 @@ func sent(s *Subscription) []byte {
 func TestEventsComeBackAsTheyWent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := New(DefaultBytes)
-		subscription := h.Subscribe(stall.Filter{})
+		subscription := h.Subscribe(stall.Filter{}, 0)
 		var want, streamed, replayed transcript
 		for _, event := range events(t) {
 			want.Emit(1, event)
 			h.Emit(1, event)
 		}
-		if err := errors.Join(Read(bytes.NewReader(sent(subscription)), &streamed, nil), h.Replay(1, 0, &replayed)); err != nil {
+		h.Replay(1, 0, &replayed)
+		if err := Read(bytes.NewReader(sent(subscription)), &streamed, nil); err != nil {
 			t.Fatal(err)
 		}
 		if !slices.Equal(streamed, want) || !slices.Equal(replayed, want) {
@@ -116,8 +117,11 @@ func TestReplayBeginsWithTheLimitsThatHeld(t *testing.T) {
 				held.Emit(1, event)
 			}
 		}
-		if err := h.Replay(1, after, &got); err != nil || !slices.Equal(got, slices.Insert(want, 1, held...)) {
-			t.Fatalf("%v\nwant %v after %v\ngot %v", err, want, held, got)
+		if want = slices.Insert(want, 1, held...); after > all[len(all)-1].At() {
+			want = nil // it had ended
+		}
+		if h.Replay(1, after, &got); !slices.Equal(got, want) {
+			t.Fatalf("want %v after %v\ngot %v", want, held, got)
 		}
 	})
 }
@@ -125,7 +129,7 @@ func TestReplayBeginsWithTheLimitsThatHeld(t *testing.T) {
 func TestDamagedStreamIsAnErrorAndNoPanic(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := New(0)
-		subscription := h.Subscribe(stall.Filter{})
+		subscription := h.Subscribe(stall.Filter{}, 0)
 		for _, event := range events(t) {
 			h.Emit(1, event)
 		}
@@ -165,22 +169,19 @@ func busy(h *History, n, stalling stall.ID, length time.Duration) (end stall.Tim
 	return p.End
 }
 
-func kept(t *testing.T, h *History, id stall.ID, end stall.Time) (length time.Duration) {
-	err := h.Replay(id, 0, stall.SinkFunc(func(_ stall.ID, event stall.Event) {
+func kept(h *History, id stall.ID, end stall.Time) (length time.Duration) {
+	h.Replay(id, 0, stall.SinkFunc(func(_ stall.ID, event stall.Event) {
 		if begin, ok := event.(*stall.Start); ok {
 			length = end.Sub(begin.Time)
 		}
 	}))
-	if err != nil {
-		t.Fatal(err)
-	}
 	return length
 }
 
 func TestDefaultSizeHoldsTenMinutesOf250Containers(t *testing.T) {
 	h := New(DefaultBytes)
 	end := busy(h, 250, 25, 12*time.Minute)
-	if length := kept(t, h, 250, end); length < Retention || length > Retention+time.Minute || h.Stats().Bytes > DefaultBytes {
+	if length := kept(h, 250, end); length < Retention || length > Retention+time.Minute || h.Stats().Bytes > DefaultBytes {
 		t.Errorf("kept %v in %d bytes", length, h.Stats().Bytes)
 	}
 }
@@ -189,14 +190,14 @@ func TestUnstalledContainersGiveWayFirst(t *testing.T) {
 	const size = 100 << 10
 	h := New(size)
 	end := busy(h, 10, 1, 5*time.Minute)
-	if stalled, calm := kept(t, h, 1, end), kept(t, h, 10, end); stalled < 5*time.Minute || calm > 3*time.Minute || h.Stats().Bytes > size {
+	if stalled, calm := kept(h, 1, end), kept(h, 10, end); stalled < 5*time.Minute || calm > 3*time.Minute || h.Stats().Bytes > size {
 		t.Errorf("kept %v of the stalled and %v of the calm in %d bytes", stalled, calm, h.Stats().Bytes)
 	}
 }
 
 func TestStoringAndStreamingAllocateNothingForAPeriod(t *testing.T) {
 	h := New(DefaultBytes)
-	h.Subscribe(stall.Filter{})
+	h.Subscribe(stall.Filter{}, 0)
 	h.Emit(1, start("/a"))
 	p := stall.Period{Interval: stall.Interval{End: dawn}}
 	if allocations := testing.AllocsPerRun(1000, func() {
@@ -227,7 +228,7 @@ func TestTotalsContinueAcrossARestartAndThenEnd(t *testing.T) {
 func TestSlowViewerIsToldWhatItMissed(t *testing.T) {
 	h := New(0)
 	h.Emit(99, &stall.Start{Instant: stall.Instant{Time: dawn}, Identity: stall.Identity{Kind: stall.Node}})
-	subscription := h.Subscribe(stall.Filter{})
+	subscription := h.Subscribe(stall.Filter{}, 0)
 	end := busy(h, 90, 90, 10*time.Minute)
 	first := subscription.take(nil)
 	h.Emit(1, &stall.Period{Interval: stall.Interval{Start: end, End: end.Add(period)}})

@@ -50,8 +50,11 @@ func (c *codec) move(w *wire, tag byte, event stall.Event) {
 		moveLimit(w, &e.Ancestors)
 		w.duration(&e.Burst)
 	case *stall.Resize:
-		w.time(&e.Time, c.clock)
-		w.ints(&e.FromMillicores, &e.ToMillicores)
+		if w.time(&e.Time, c.clock); tag == tagMemoryResize {
+			w.ints(&e.FromBytes, &e.ToBytes)
+		} else {
+			w.ints(&e.FromMillicores, &e.ToMillicores)
+		}
 	case *stall.Gap:
 		w.interval(&e.Interval, c.clock)
 		below(w, &e.Loss, int64(stall.Losses))

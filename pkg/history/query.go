@@ -2,32 +2,54 @@ package history
 
 import (
 	"cmp"
-	"io"
+	"math"
 	"slices"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
+// Always is an interval that leaves nothing out.
+func Always() stall.Interval { return stall.Interval{End: math.MaxInt64} }
+
 // Entity is an entity of which something is kept.
 type Entity struct {
 	ID stall.ID
 	stall.Identity
-	// Throttled is when a CPU limit last held it, or 0.
-	Throttled stall.Time
-	Ended     bool
+	// Since is where what is kept of it begins, and Until is its last event.
+	Since, Until stall.Time
+	// These are when its cgroup was made, when it last stalled in any way, when by a CPU limit,
+	// and when it last had an OOM kill or a resize. Each may be 0.
+	Created, Stalled, Throttled, Marked stall.Time
+	// Limits are the latest.
+	Limits stall.Limits
+	Ended  bool
 }
 
 // Entities returns those that match a filter, in the order of their starts.
 func (h *History) Entities(filter stall.Filter) []Entity {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	var found []Entity
-	for id, s := range h.series {
-		if filter.Matches(&s.start.Identity) {
-			found = append(found, Entity{id, s.start.Identity, s.throttled, s.ended})
+	matching := h.matching(func(s *series) bool { return filter.Matches(&s.start.Identity) })
+	found := make([]Entity, len(matching))
+	for i, s := range matching {
+		found[i] = Entity{
+			ID: s.id, Identity: s.start.Identity, Since: s.since, Until: s.until(), Created: s.start.Created,
+			Stalled: s.stalled, Throttled: s.throttled, Marked: s.marked, Ended: s.ended,
+		}
+		if s.limits != nil {
+			found[i].Limits = *s.limits
 		}
 	}
-	slices.SortFunc(found, func(a, b Entity) int { return cmp.Compare(a.ID, b.ID) })
+	return found
+}
+
+func (h *History) matching(wanted func(*series) bool) (found []*series) {
+	for _, s := range h.series {
+		if wanted(s) {
+			found = append(found, s)
+		}
+	}
+	slices.SortFunc(found, func(a, b *series) int { return cmp.Compare(a.id, b.id) })
 	return found
 }
 
@@ -37,17 +59,22 @@ func (h *History) Running(filter stall.Filter) []Entity {
 }
 
 // Replay emits what is kept of an entity after a time. First come a Start, whose time is where
-// the replay really begins, and the Limits that held then. An unknown id emits nothing.
-func (h *History) Replay(id stall.ID, after stall.Time, sink stall.Sink) error {
+// the replay really begins, and the Limits that held then. An unknown id emits nothing, and
+// so does one that had ended by then.
+func (h *History) Replay(id stall.ID, after stall.Time, sink stall.Sink) {
+	h.replayWithin(id, stall.Interval{Start: after, End: math.MaxInt64}, sink)
+}
+
+func (h *History) replayWithin(id stall.ID, within stall.Interval, sink stall.Sink) {
 	h.mu.Lock()
 	s := h.series[id]
-	if s == nil {
+	if s == nil || !s.overlaps(within) {
 		h.mu.Unlock()
-		return nil
+		return
 	}
-	start, chunks := s.snapshot(after)
+	kept := s.snapshot(within)
 	h.mu.Unlock()
-	return replay(id, start, chunks, sink)
+	kept.replay(sink)
 }
 
 // Latest returns the time of the newest event, with the wall clock.
@@ -57,20 +84,24 @@ func (h *History) Latest() stall.Anchor {
 	return stall.Anchor{Mono: h.latest, Wall: h.anchor.WallTime(h.latest)}
 }
 
-// Dump writes what is kept of the matching entities after a time, as a stream for Read, one
-// entity after another. The node's losses come too. now says how far the stream reaches.
-func (h *History) Dump(w io.Writer, filter stall.Filter, after stall.Time, now stall.Anchor) error {
-	out := NewWriter(w)
-	for _, entity := range h.Entities(stall.Filter{}) {
-		if entity.Kind != stall.Node && !filter.Matches(&entity.Identity) {
-			continue
-		}
-		if err := h.Replay(entity.ID, after, out); err != nil {
-			return err
-		}
-		if entity.Kind == stall.Node && !entity.Ended {
-			out.Emit(entity.ID, &now)
-		}
+// Export emits what is kept of the matching entities within an interval, one entity after
+// another. Nodes come too, for their clocks and losses. now says how far the events reach.
+// What went on past the interval ends with it.
+func (h *History) Export(sink stall.Sink, filter stall.Filter, within stall.Interval, now stall.Anchor) {
+	h.mu.Lock()
+	all := h.snapshots(filter, within)
+	h.mu.Unlock()
+	for _, kept := range all {
+		kept.export(sink, now)
 	}
-	return out.Flush()
+}
+
+func (h *History) snapshots(filter stall.Filter, within stall.Interval) (all []snapshot) {
+	for _, s := range h.matching(func(s *series) bool {
+		// A node has the clock, so it comes even from outside the interval.
+		return s.start.Kind == stall.Node || (s.overlaps(within) && filter.Matches(&s.start.Identity))
+	}) {
+		all = append(all, s.snapshot(within))
+	}
+	return all
 }

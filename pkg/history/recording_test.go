@@ -77,6 +77,16 @@ func TestVersion1Opens(t *testing.T) {
 	}
 }
 
+func TestVersion2Opens(t *testing.T) {
+	all := everyKind()
+	_, want := write(t, slices.Insert(all, len(all)-1, stall.Event(&stall.Resize{Instant: stall.Instant{Time: dawn.Add(period)}, FromBytes: 1, ToBytes: 2})))
+	var got transcript
+	file, err := os.ReadFile("testdata/version2.trace")
+	if err = errors.Join(err, Read(bytes.NewReader(file), &got, nil)); err != nil || !slices.Equal(got, want) {
+		t.Errorf("%v\n%v", err, got)
+	}
+}
+
 func TestCutRecordingGivesAllItsWholeRecords(t *testing.T) {
 	all := everyKind()
 	file, want := write(t, all)
@@ -96,7 +106,7 @@ func TestCutRecordingGivesAllItsWholeRecords(t *testing.T) {
 
 func TestForeignAndNewerFilesAreRefused(t *testing.T) {
 	for text, want := range map[string]error{
-		"": ErrForeign, "time,duration\n" + strings.Repeat("1,2\n", 9): ErrForeign, "throttle-trace events 2\n": ErrNewer, "throttle-trace events 10\n": ErrNewer,
+		"": ErrForeign, "time,duration\n" + strings.Repeat("1,2\n", 9): ErrForeign, "throttle-trace events 3\n": ErrNewer, "throttle-trace events 10\n": ErrNewer,
 	} {
 		if err := Read(strings.NewReader(text), &transcript{}, nil); !errors.Is(err, want) {
 			t.Errorf("%q: %v", text, err)

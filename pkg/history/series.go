@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
@@ -28,8 +29,8 @@ type series struct {
 	codec  codec
 
 	totals *Totals
-	// stalled is when it last stalled in any way, and throttled when by a CPU limit.
-	stalled, throttled stall.Time
+	// These are as in Entity.
+	stalled, throttled, marked stall.Time
 }
 
 // chunk decodes by itself. It begins with the limits that held, and is only ever appended to.
@@ -38,11 +39,14 @@ type chunk struct {
 	end  stall.Time
 }
 
-func (c *chunk) hasRoom() bool { return len(c.data) <= chunkBytes-usualEventBytes }
+// takes keeps events of one time together, within reason, so that shedding cuts between two times.
+func (c *chunk) takes(at stall.Time) bool {
+	return len(c.data) <= chunkBytes-usualEventBytes || (at == c.end && len(c.data) < 2*chunkBytes)
+}
 
 // append stores an event, and returns the number of bytes newly taken.
 func (s *series) append(event stall.Event) (grown int) {
-	if len(s.chunks) == 0 || !s.chunks[len(s.chunks)-1].hasRoom() {
+	if len(s.chunks) == 0 || !s.chunks[len(s.chunks)-1].takes(event.At()) {
 		s.codec = codec{}
 		data := make([]byte, 0, chunkBytes)
 		if s.limits != nil {
@@ -60,14 +64,23 @@ func (s *series) append(event stall.Event) (grown int) {
 			grown += cap(last.data) - before
 		}
 	}
-	last.end = event.At()
+	last.end = max(last.end, event.At()) // an exported Limits may be older than its Start
 	switch e := event.(type) {
 	case *stall.Span:
 		if s.stalled = e.End; e.Cause.IsCPU() {
 			s.throttled = e.End
 		}
-	case *stall.CoarseSpan, *stall.Contention, *stall.OOM:
+	case *stall.CoarseSpan, *stall.Contention:
 		s.stalled = e.At()
+	case *stall.OOM:
+		s.stalled, s.marked = e.Time, e.Time
+	case *stall.Resize:
+		s.marked = e.Time
+	case *stall.Sample:
+		// Thrash and a slow disk may show only here.
+		if e.Values[stall.Refaults] > 0 || time.Duration(e.Values[stall.IOSome])*time.Microsecond > e.Length()/100 {
+			s.stalled = e.End
+		}
 	case *stall.Limits:
 		s.limits = new(*e)
 	case *stall.End:
@@ -117,52 +130,4 @@ func shedOrder(all map[stall.ID]*series, stalledSince stall.Time) []*series {
 		}
 	}
 	return order
-}
-
-// snapshot returns what replay needs, which stays valid without the lock.
-func (s *series) snapshot(after stall.Time) (stall.Start, []chunk) {
-	start := s.start
-	start.Time = max(s.since, after)
-	first := 0
-	for first < len(s.chunks)-1 && s.chunks[first].end <= start.Time {
-		first++
-	}
-	return start, slices.Clone(s.chunks[first:])
-}
-
-func replay(id stall.ID, start stall.Start, chunks []chunk, sink stall.Sink) error {
-	var (
-		into scratch
-		// limits are the latest, and are held back until the replay has reached its start.
-		limits, sent stall.Limits
-	)
-	sendLimits := func() {
-		if limits != sent {
-			sent = limits
-			sink.Emit(id, new(limits))
-		}
-	}
-	after := start.Time
-	sink.Emit(id, &start)
-	for _, c := range chunks {
-		var decoder codec
-		for data := c.data; len(data) > 0; {
-			event, rest, err := decoder.decode(data, &into)
-			if err != nil {
-				return err
-			}
-			data = rest
-			changed, isLimits := event.(*stall.Limits)
-			if event.At() >= after {
-				sendLimits()
-			}
-			if isLimits {
-				limits = *changed
-			} else if event.At() >= after {
-				sink.Emit(id, event)
-			}
-		}
-	}
-	sendLimits()
-	return nil
 }

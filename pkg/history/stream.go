@@ -14,8 +14,10 @@ import (
 // A stream is a header, and then a frame for each event: the entity's id, the event's
 // length, and the event.
 const (
-	streamMagic   = "throttle-trace events "
-	streamHeader  = streamMagic + "1\n"
+	streamMagic  = "throttle-trace events "
+	streamHeader = streamMagic + "2\n"
+	// Version 1 lacks only the memory resize.
+	firstHeader   = streamMagic + "1\n"
 	maxFrameBytes = 1 << 20
 )
 
@@ -85,7 +87,7 @@ func Read(r io.Reader, sink stall.Sink, idle func() error) error {
 		return err
 	case err != nil || !bytes.HasPrefix(header, []byte(streamMagic)):
 		return ErrForeign
-	case string(header) != streamHeader:
+	case string(header) != streamHeader && string(header) != firstHeader:
 		return ErrNewer
 	}
 	reader := frameReader{in: in, frames: frames{}}

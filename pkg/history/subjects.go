@@ -2,22 +2,34 @@ package history
 
 import (
 	"cmp"
+	"math"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
-// Subject is a container through all its restarts.
+const (
+	// seam is the most that lies between two parts of what was seen without a break.
+	seam = time.Second
+	// maxFamily is how many containers under one parent are replayed together. Of more, each is replayed alone.
+	maxFamily = 16
+)
+
+// Subject is a container through all its restarts, for as long as it was seen without a break.
 type Subject struct {
-	// Identity is that of its last run.
-	stall.Identity
+	// Entity is its last run, but with the times of all of them.
+	Entity
 	history *History
-	runs    []stall.ID
-	node    stall.ID
+	runs    []run
 }
 
-// Subjects returns the containers that match a filter, in order of their names.
+type run struct {
+	id, node stall.ID
+}
+
+// Subjects returns the containers that match a filter, in order of their names and then of time.
 func (h *History) Subjects(filter stall.Filter) []*Subject {
 	var (
 		subjects []*Subject
@@ -26,35 +38,51 @@ func (h *History) Subjects(filter stall.Filter) []*Subject {
 	byName := map[stall.Name]*Subject{}
 	for _, entity := range h.Entities(stall.Filter{}) {
 		if entity.Kind == stall.Node {
-			node = entity.ID
+			node = entity.ID // it starts before its containers
 		}
 		if entity.Kind != stall.Container || !filter.Matches(&entity.Identity) {
 			continue
 		}
 		subject := byName[entity.Name]
-		if subject == nil {
-			subject = &Subject{history: h, node: node}
+		if subject != nil && subject.goesOnAs(&entity) {
+			entity.Since, entity.Stalled, entity.Throttled = subject.Since, max(entity.Stalled, subject.Stalled), max(entity.Throttled, subject.Throttled)
+		} else {
+			subject = &Subject{history: h}
 			byName[entity.Name], subjects = subject, append(subjects, subject)
 		}
-		subject.Identity, subject.runs = entity.Identity, append(subject.runs, entity.ID)
+		subject.Entity, subject.runs = entity, append(subject.runs, run{entity.ID, node})
 	}
-	slices.SortFunc(subjects, func(a, b *Subject) int { return cmp.Compare(a.String(), b.String()) })
+	slices.SortStableFunc(subjects, func(a, b *Subject) int { return a.Compare(b.Name) })
 	return subjects
 }
 
-// Parent returns the path of the cgroup above it.
-func (s *Subject) Parent() string { return path.Dir(s.Path) }
+// goesOnAs is false after time that was not kept, which must not count as time without a stall.
+func (s *Subject) goesOnAs(next *Entity) bool {
+	pause := next.Since.Sub(s.Until)
+	return pause <= seam || (next.Since.Sub(next.Created) <= seam && pause <= Linger)
+}
 
-// Replay emits its runs after a time, one after another, as History.Replay does. The node's
-// gaps concern it too, and come at the end of each run's other events.
+// LastRun returns the subject without its earlier runs.
+func (s *Subject) LastRun() *Subject {
+	last := *s
+	last.runs = s.runs[len(s.runs)-1:]
+	return &last
+}
+
+// Replay emits its runs after a time.
 func (s *Subject) Replay(after stall.Time, sink stall.Sink) {
-	for _, id := range s.runs {
+	s.ReplayWithin(stall.Interval{Start: after, End: math.MaxInt64}, sink)
+}
+
+// ReplayWithin emits its runs one after another, as History.Replay does. The node's gaps
+// concern it too, and come at the end of each run's other events.
+func (s *Subject) ReplayWithin(within stall.Interval, sink stall.Sink) {
+	for _, r := range s.runs {
 		var (
 			lived stall.Interval
 			end   *stall.End
 		)
-		// Replay fails only on bytes that the history did not write itself.
-		_ = s.history.Replay(id, after, stall.SinkFunc(func(id stall.ID, event stall.Event) {
+		s.history.replayWithin(r.id, within, stall.SinkFunc(func(id stall.ID, event stall.Event) {
 			if e, isEnd := event.(*stall.End); isEnd {
 				end = new(*e)
 				return
@@ -62,13 +90,37 @@ func (s *Subject) Replay(after stall.Time, sink stall.Sink) {
 			lived = stall.Interval{Start: cmp.Or(lived.Start, event.At()), End: event.At()}
 			sink.Emit(id, event)
 		}))
-		_ = s.history.Replay(s.node, lived.Start, stall.SinkFunc(func(_ stall.ID, event stall.Event) {
-			if gap, isGap := event.(*stall.Gap); isGap && gap.End <= lived.End {
-				sink.Emit(id, gap)
+		s.history.replayWithin(r.node, lived, stall.SinkFunc(func(_ stall.ID, event stall.Event) {
+			if gap, isGap := event.(*stall.Gap); isGap && r.node != r.id {
+				sink.Emit(r.id, gap)
 			}
 		}))
 		if end != nil {
-			sink.Emit(id, end)
+			sink.Emit(r.id, end)
 		}
 	}
+}
+
+// Families holds containers by the cgroup above them, whose quota they share.
+type Families map[string][]*Subject
+
+// NewFamilies sorts containers into families.
+func NewFamilies(subjects []*Subject) Families {
+	families := Families{}
+	for _, subject := range subjects {
+		parent := path.Dir(subject.Path)
+		families[parent] = append(families[parent], subject)
+	}
+	return families
+}
+
+// Siblings returns the others of a container's family that ran beside it.
+func (f Families) Siblings(of *Subject) []*Subject {
+	siblings := slices.DeleteFunc(slices.Clone(f[path.Dir(of.Path)]), func(other *Subject) bool {
+		return other.Name == of.Name || (other.Ended && other.Until < of.Since) || (of.Ended && of.Until < other.Since)
+	})
+	if len(siblings) >= maxFamily {
+		return nil
+	}
+	return siblings
 }

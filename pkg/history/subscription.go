@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
@@ -17,6 +18,9 @@ type Subscription struct {
 	history *History
 	filter  stall.Filter
 	ready   chan struct{}
+	// past is sent first. now is how far it reaches.
+	past []snapshot
+	now  stall.Anchor
 
 	// Guarded by the history's lock.
 	frames  frames
@@ -25,12 +29,16 @@ type Subscription struct {
 	overflowed stall.Time
 }
 
-// Subscribe starts to collect the events of the entities that match.
-// Call Send next.
-func (h *History) Subscribe(filter stall.Filter) *Subscription {
+// Subscribe starts to collect the events of the entities that match, beginning with those of
+// the last while, if that is not 0. Call Send next.
+func (h *History) Subscribe(filter stall.Filter, last time.Duration) *Subscription {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s := &Subscription{history: h, filter: filter, ready: make(chan struct{}, 1)}
+	if last > 0 {
+		s.past = h.snapshots(filter, stall.Interval{Start: h.latest.Add(-last), End: Always().End})
+		s.now = stall.Anchor{Mono: h.latest, Wall: h.anchor.WallTime(h.latest)}
+	}
 	h.subscriptions = append(h.subscriptions, s)
 	s.introduce()
 	return s
@@ -97,8 +105,12 @@ func (s *Subscription) offer(entity *series, event stall.Event) {
 // and returns nil. Afterwards the subscription is closed.
 func (s *Subscription) Send(ctx context.Context, w io.Writer) error {
 	defer s.close()
-	if _, err := io.WriteString(w, streamHeader); err != nil {
-		return err
+	first := NewWriter(w)
+	for _, kept := range s.past {
+		kept.export(first, s.now)
+	}
+	if s.past = nil; first.Flush() != nil {
+		return first.Flush()
 	}
 	var batch []byte
 	for done := false; !done; {

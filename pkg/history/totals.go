@@ -22,8 +22,26 @@ type Totals struct {
 	// Running is the number of entities of this name that have not ended.
 	Running int
 	stall.Tally
+	// Lengths is nil until it has had a CPU stall.
+	Lengths *stall.Lengths
+	Peak    stall.Peak
 
 	ended stall.Time
+}
+
+func (t *Totals) add(event stall.Event) {
+	t.Add(event)
+	switch e := event.(type) {
+	case *stall.Period:
+		t.Peak.Add(e)
+	case *stall.Span:
+		if t.Lengths == nil && e.Cause.IsCPU() {
+			t.Lengths = &stall.Lengths{}
+		}
+	}
+	if t.Lengths != nil {
+		t.Lengths.Add(event)
+	}
 }
 
 // Totals returns a copy of all totals.
@@ -32,7 +50,9 @@ func (h *History) Totals() []Totals {
 	defer h.mu.Unlock()
 	all := make([]Totals, 0, len(h.totals.byName))
 	for _, totals := range h.totals.byName {
-		all = append(all, *totals)
+		if all = append(all, *totals); totals.Lengths != nil {
+			all[len(all)-1].Lengths = new(*totals.Lengths)
+		}
 	}
 	return all
 }

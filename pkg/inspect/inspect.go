@@ -52,9 +52,10 @@ func sleep(ctx context.Context, d time.Duration) bool {
 func harmed(h *history.History, now stall.Time) (entities []history.Entity) {
 	for _, entity := range h.Running(stall.Filter{}) {
 		var window advice.Summary
-		if entity.Throttled == 0 || now.Sub(entity.Throttled) > checkInterval || h.Replay(entity.ID, now.Add(-advice.Window), &window) != nil {
+		if entity.Throttled == 0 || now.Sub(entity.Throttled) > checkInterval {
 			continue
 		}
+		h.Replay(entity.ID, now.Add(-advice.Window), &window)
 		// Against the whole window, so that the start of a new container does not use up the look.
 		if window.Range = (stall.Interval{Start: now.Add(-advice.Window), End: now}); window.Throttling(advice.DefaultBudget) != advice.Harmless {
 			entities = append(entities, entity)

@@ -2,20 +2,14 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -23,17 +17,9 @@ import (
 	"k8s.io/klog/v2"
 )
 
-const (
-	component      = "throttle-trace"
-	requestTimeout = 10 * time.Second
-)
-
-// ErrRefused marks an error that the API server answered with, so that nothing was changed.
-var ErrRefused = errors.New("the API server refused")
-
 // Client is one node's view of the API.
 type Client struct {
-	core      typedcorev1.CoreV1Interface
+	connection
 	node      string
 	pods      listers.PodLister
 	reflector *cache.Reflector
@@ -46,15 +32,15 @@ func NewClient(kubeconfig, node, selector string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	core, err := typedcorev1.NewForConfig(rest.AddUserAgent(config, component))
+	c, err := connect(config, daemonManager)
 	if err != nil {
-		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
+		return nil, err
 	}
-	source := cache.NewFilteredListWatchFromClient(core.RESTClient(), "pods", metav1.NamespaceAll, func(options *metav1.ListOptions) {
+	source := cache.NewFilteredListWatchFromClient(c.api, "pods", metav1.NamespaceAll, func(options *metav1.ListOptions) {
 		options.FieldSelector, options.LabelSelector = fields.OneTermEqualSelector("spec.nodeName", node).String(), selector
 	})
 	store := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
-	return &Client{core: core, node: node, pods: listers.NewPodLister(store), reflector: cache.NewReflector(source, &corev1.Pod{}, store, 0)}, nil
+	return &Client{connection: c, node: node, pods: listers.NewPodLister(store), reflector: cache.NewReflector(source, &corev1.Pod{}, store, 0)}, nil
 }
 
 func loadConfig(kubeconfig string) (*rest.Config, error) {
@@ -91,35 +77,7 @@ func (c *Client) Pods() ([]Pod, bool) {
 	return facts, true
 }
 
-type patchOperation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value string `json:"value"`
-}
-
-// SetCPULimit asks for a container's CPU limit to be changed in place. It changes nothing if
-// the pod was replaced, or the limit changed, since the facts were read.
-func (c *Client) SetCPULimit(ctx context.Context, pod *Pod, container *Container, millicores int64) error {
-	at := fmt.Sprintf("/spec/containers/%d", container.index)
-	patch, err := json.Marshal([]patchOperation{
-		{"test", "/metadata/uid", pod.UID},
-		{"test", at + "/name", container.Name},
-		{"test", at + "/resources/limits/cpu", container.cpuLimit},
-		{"replace", at + "/resources/limits/cpu", resource.NewMilliQuantity(millicores, resource.DecimalSI).String()},
-	})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err = c.core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: component}, "resize")
-	if status := new(apierrors.StatusError); errors.As(err, &status) && status.ErrStatus.Code < 500 {
-		return fmt.Errorf("%w: %w", ErrRefused, err)
-	}
-	return err
-}
-
-// Notice is an Event on a pod's container.
+// Notice is an Event on a pod, or on one of its containers.
 type Notice struct {
 	Container       string
 	Reason, Message string
@@ -132,16 +90,13 @@ func (c *Client) Notify(ctx context.Context, pod *Pod, notice Notice) error {
 	if notice.Warning {
 		kind = corev1.EventTypeWarning
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err := c.core.Events(pod.Namespace).Create(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: pod.Name + "-"},
-		InvolvedObject: corev1.ObjectReference{
-			APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: types.UID(pod.UID),
-			FieldPath: "spec.containers{" + notice.Container + "}",
-		},
+	about := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: types.UID(pod.UID)}
+	if container := pod.Container(notice.Container); container != nil {
+		about.FieldPath = "spec." + container.list() + "{" + container.Name + "}"
+	}
+	return c.api.Post().Namespace(pod.Namespace).Resource("events").Timeout(requestTimeout).Body(&corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: pod.Name + "-"}, InvolvedObject: about,
 		Type: kind, Reason: notice.Reason, Message: notice.Message, Count: 1, FirstTimestamp: now, LastTimestamp: now,
-		Source: corev1.EventSource{Component: component, Host: c.node},
-	}, metav1.CreateOptions{})
-	return err
+		Source: corev1.EventSource{Component: daemonManager, Host: c.node},
+	}).Do(ctx).Error()
 }

@@ -33,10 +33,10 @@ type Amounts struct {
 func (a Amounts) list() map[corev1.ResourceName]*resource.Quantity {
 	list := map[corev1.ResourceName]*resource.Quantity{}
 	if a.Millicores > 0 {
-		list[corev1.ResourceCPU] = resource.NewMilliQuantity(a.Millicores, resource.DecimalSI)
+		list[corev1.ResourceCPU] = CPU.quantity(a.Millicores)
 	}
 	if a.Bytes > 0 {
-		list[corev1.ResourceMemory] = resource.NewQuantity(a.Bytes, resource.BinarySI)
+		list[corev1.ResourceMemory] = Memory.quantity(a.Bytes)
 	}
 	return list
 }

@@ -2,79 +2,86 @@
 package kube
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 )
 
 // Pod is what the API says of a pod.
 type Pod struct {
 	Namespace, Name, UID string
-	Labels, Annotations  map[string]string
-	QoS                  string
-	Priority             int32
-	Static               bool
-	Deleting             bool
-	// PodLevelResources says that the pod has resources of its own, beside its containers'.
-	PodLevelResources bool
-	// Resizing says that the kubelet has not finished with an earlier resize, of anyone's.
-	Resizing   bool
+	NodeName             string
+	// Generation grows with each change of the spec.
+	Generation          int64
+	Labels, Annotations map[string]string
+	QoS                 string
+	Priority            int32
+	// Controller is the pod's direct owner, and its kind has the API group, as in ReplicaSet.apps.
+	Controller Owner
+	Static     bool
+	// Ending says that it is being deleted, or has run to its end.
+	Ending bool
+	// Sandboxed says that its runtime class keeps containers inside a kernel of their own.
+	Sandboxed bool
+	// Sizer names another system that sets or accounts for its resources, or is "".
+	Sizer string
+	// ReadySince is when its containers last all became Ready.
+	ReadySince time.Time
+	// Own holds its pod-level resources.
+	Own        Resources
 	Containers []Container
+
+	Resize ResizeState
+	// ResizeMessage is the kubelet's word on that.
+	ResizeMessage string
+	// ResizedByDaemon is when a daemon last patched it, by the API server's own record.
+	ResizedByDaemon time.Time
+
+	// A patch checks the old values as they are written.
+	spec *corev1.PodSpec
 }
 
-// Container is what the API says of one of a pod's containers. Of init containers only sidecars count.
+// ResizeState is how far the kubelet is with the last resize, of anyone's.
+type ResizeState string
+
+// The states. Just after a patch, the kubelet has yet to leave Settled.
+const (
+	Settled    ResizeState = ""
+	InProgress ResizeState = "InProgress"
+	Error      ResizeState = "Error"
+	Deferred   ResizeState = "Deferred"
+	Infeasible ResizeState = "Infeasible"
+)
+
+// Container is what the API says of one of a pod's containers.
 type Container struct {
 	Name string
 	// ID is the runtime's, and is empty unless the container is running.
 	ID      string
 	Ready   bool
 	Started time.Time
-	// CPULimitMillicores is that of the spec, and 0 for none.
-	CPULimitMillicores                  int64
-	CPURequestMillicores, MemoryRequest int64
-	Sidecar                             bool
+	// Down says that it has run, and does not now.
+	Down bool
+	Resources
+	// Init is an ordinary init container, and Sidecar one that goes on running.
+	Init, Sidecar bool
 	// ProbeTimeouts has the timeout of each kind of probe, such as "liveness".
 	ProbeTimeouts map[string]time.Duration
 	// FixedHeap is a setting that caps its heap, such as -Xmx, or "".
 	FixedHeap string
-	// RestartsOnCPUResize says that its resizePolicy for CPU is RestartContainer.
-	RestartsOnCPUResize bool
-
-	// A patch finds the container by its index, and checks the limit as it is written.
-	index    int
-	cpuLimit string
-}
-
-func podFacts(pod *corev1.Pod) Pod {
-	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	facts := Pod{
-		Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), Labels: pod.Labels, Annotations: pod.Annotations,
-		Static: static, Deleting: pod.DeletionTimestamp != nil,
-		QoS: string(pod.Status.QOSClass), Priority: ptr.Deref(pod.Spec.Priority, 0),
-		PodLevelResources: pod.Spec.Resources != nil,
-		Resizing: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return (c.Type == corev1.PodResizePending || c.Type == corev1.PodResizeInProgress) && c.Status == corev1.ConditionTrue
-		}),
-	}
-	for index := range pod.Spec.Containers {
-		facts.Containers = append(facts.Containers, containerFacts(&pod.Spec.Containers[index], index, pod.Status.ContainerStatuses))
-	}
-	for index := range pod.Spec.InitContainers {
-		if spec := &pod.Spec.InitContainers[index]; spec.RestartPolicy != nil {
-			sidecar := containerFacts(spec, index, pod.Status.InitContainerStatuses)
-			sidecar.Sidecar = true
-			facts.Containers = append(facts.Containers, sidecar)
-		}
-	}
-	return facts
+	// RestartsOn lists the resources whose resizePolicy is RestartContainer.
+	RestartsOn []Resource
 }
 
 // Guaranteed says that its requests and limits must stay equal.
 func (p *Pod) Guaranteed() bool { return p.QoS == string(corev1.PodQOSGuaranteed) }
+
+// BestEffort says that it has no requests or limits, and can be given none.
+func (p *Pod) BestEffort() bool { return p.QoS == string(corev1.PodQOSBestEffort) }
+
+// Critical says that the kubelet evicts others for its sake, and never it.
+func (p *Pod) Critical() bool { return p.Static || p.Priority >= 2_000_000_000 }
 
 // Container returns the container of a name, or nil.
 func (p *Pod) Container(name string) *Container {
@@ -84,46 +91,34 @@ func (p *Pod) Container(name string) *Container {
 	return nil
 }
 
-// Requests adds up the requests of the containers.
+// Amount returns what the spec has for a target.
+func (p *Pod) Amount(target Target) Amount {
+	if container := p.Container(target.Container); container != nil {
+		return *container.Of(target.Resource)
+	}
+	return *p.Own.Of(target.Resource)
+}
+
+// Targets lists all that the spec could have a limit for.
+func (p *Pod) Targets() []Target {
+	targets := []Target{{"", CPU}, {"", Memory}}
+	for i := range p.Containers {
+		targets = append(targets, Target{p.Containers[i].Name, CPU}, Target{p.Containers[i].Name, Memory})
+	}
+	return targets
+}
+
+// Total adds up the containers that run together.
+func (p *Pod) Total(resource Resource) (total Amount) {
+	for i := range p.Containers {
+		if c := &p.Containers[i]; !c.Init {
+			total = Amount{total.Limit + c.Of(resource).Limit, total.Request + c.Of(resource).Request}
+		}
+	}
+	return total
+}
+
+// Requests adds up the requests of the containers that run together.
 func (p *Pod) Requests() (millicores, memory int64) {
-	for _, c := range p.Containers {
-		millicores, memory = millicores+c.CPURequestMillicores, memory+c.MemoryRequest
-	}
-	return millicores, memory
-}
-
-var heapSetting = regexp.MustCompile(`-Xmx\w+|--max[-_]old[-_]space[-_]size=\d+|\bGOMEMLIMIT\b`)
-
-// fixedHeap returns only the setting: the environment also holds secrets.
-func fixedHeap(spec *corev1.Container) string {
-	words := slices.Concat(spec.Command, spec.Args)
-	for _, variable := range spec.Env {
-		words = append(words, variable.Name, variable.Value)
-	}
-	return heapSetting.FindString(strings.Join(words, " "))
-}
-
-func containerFacts(spec *corev1.Container, index int, statuses []corev1.ContainerStatus) Container {
-	limit := spec.Resources.Limits.Cpu()
-	facts := Container{
-		Name: spec.Name, CPULimitMillicores: limit.MilliValue(), index: index, cpuLimit: limit.String(),
-		CPURequestMillicores: spec.Resources.Requests.Cpu().MilliValue(), MemoryRequest: spec.Resources.Requests.Memory().Value(), FixedHeap: fixedHeap(spec),
-		RestartsOnCPUResize: slices.Contains(spec.ResizePolicy,
-			corev1.ContainerResizePolicy{ResourceName: corev1.ResourceCPU, RestartPolicy: corev1.RestartContainer}),
-	}
-	for kind, probe := range map[string]*corev1.Probe{"liveness": spec.LivenessProbe, "readiness": spec.ReadinessProbe, "startup": spec.StartupProbe} {
-		if probe == nil {
-			continue
-		} else if facts.ProbeTimeouts == nil {
-			facts.ProbeTimeouts = map[string]time.Duration{}
-		}
-		facts.ProbeTimeouts[kind] = time.Duration(probe.TimeoutSeconds) * time.Second
-	}
-	for _, status := range statuses {
-		if running := status.State.Running; status.Name == spec.Name && running != nil {
-			_, facts.ID, _ = strings.Cut(status.ContainerID, "://")
-			facts.Ready, facts.Started = status.Ready, running.StartedAt.Time
-		}
-	}
-	return facts
+	return p.Total(CPU).Request, p.Total(Memory).Request
 }

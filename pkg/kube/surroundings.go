@@ -7,14 +7,10 @@ import (
 	"sync"
 	"time"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
-	typedautoscalingv2 "k8s.io/client-go/kubernetes/typed/autoscaling/v2"
-	typedbatchv1 "k8s.io/client-go/kubernetes/typed/batch/v1"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 )
 
 // ErrReplaced says that a name now belongs to another pod.
@@ -43,12 +39,6 @@ type Owner struct {
 	Kind, Name string
 }
 
-// Autoscaler is an HPA that aims for a percentage of the CPU request.
-type Autoscaler struct {
-	Name    string
-	Percent int64
-}
-
 // ProbeFailure is known to the second. Kubernetes keeps the first and last of a series.
 type ProbeFailure struct {
 	Container, Kind string
@@ -62,46 +52,23 @@ type Node struct {
 	Pods               []Pod
 }
 
-// Reader reads with the user's own credentials. It changes nothing.
-type Reader struct {
-	core        *typedcorev1.CoreV1Client
-	apps        *typedappsv1.AppsV1Client
-	batch       *typedbatchv1.BatchV1Client
-	autoscaling *typedautoscalingv2.AutoscalingV2Client
-}
-
-// NewReader finds the cluster that kubectl would use, or returns ErrNoCluster.
-func NewReader(kubeconfig string) (*Reader, error) {
-	config, err := userConfig(kubeconfig)
-	if err != nil {
-		return nil, err
-	}
-	config.WarningHandler = rest.NoWarnings{}
-	core, err := typedcorev1.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	// These fail only where that one did.
-	return &Reader{core, typedappsv1.NewForConfigOrDie(config), typedbatchv1.NewForConfigOrDie(config), typedautoscalingv2.NewForConfigOrDie(config)}, nil
-}
-
 // Surroundings fails only if the pod itself cannot be read.
-func (r *Reader) Surroundings(ctx context.Context, namespace, name, uid string) (*Surroundings, error) {
-	pod, err := r.core.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+func (u *User) Surroundings(ctx context.Context, namespace, name, uid string) (*Surroundings, error) {
+	pod, err := u.Pod(ctx, namespace, name)
 	if err != nil {
 		return nil, err
-	} else if string(pod.UID) != uid && pod.Annotations[corev1.MirrorPodAnnotationKey] != uid {
+	} else if pod.UID != uid && pod.Annotations[corev1.MirrorPodAnnotationKey] != uid {
 		return nil, ErrReplaced
 	}
-	s := &Surroundings{Pod: podFacts(pod)}
+	s := &Surroundings{Pod: *pod}
 	parts := []struct {
 		name string
-		read func(context.Context, *corev1.Pod, *Surroundings) error
-	}{{"its workload and HPA", r.readOwner}, {"its Events", r.readProbeFailures}, {"its node", r.readNode}, {"LimitRanges and quotas", r.readPolicy}}
+		read func(context.Context, *Surroundings) error
+	}{{"its workload", u.readOwner}, {"its HPA", u.readAutoscaler}, {"its Events", u.readProbeFailures}, {"its node", u.readNode}, {"LimitRanges and quotas", u.readPolicy}}
 	errs := make([]error, len(parts))
 	var reads sync.WaitGroup
 	for i, part := range parts {
-		reads.Go(func() { errs[i] = part.read(ctx, pod, s) })
+		reads.Go(func() { errs[i] = part.read(ctx, s) })
 	}
 	reads.Wait()
 	for i, err := range errs {
@@ -112,51 +79,44 @@ func (r *Reader) Surroundings(ctx context.Context, namespace, name, uid string) 
 	return s, nil
 }
 
-func (r *Reader) readOwner(ctx context.Context, pod *corev1.Pod, s *Surroundings) error {
+func (u *User) readOwner(ctx context.Context, s *Surroundings) error {
+	if kind, _, _ := strings.Cut(s.Controller.Kind, "."); kind != "Node" {
+		s.Owner = Owner{kind, s.Controller.Name}
+	}
 	follow := func(object metav1.Object) {
-		if owner := metav1.GetControllerOf(object); owner != nil && owner.Kind != "Node" {
+		if owner := metav1.GetControllerOf(object); owner != nil {
 			s.Owner = Owner{owner.Kind, owner.Name}
 		}
 	}
-	switch follow(pod); s.Owner.Kind {
-	case "":
-		return nil
+	switch s.Owner.Kind {
 	case "Job":
-		job, err := r.batch.Jobs(pod.Namespace).Get(ctx, s.Owner.Name, metav1.GetOptions{})
-		if err == nil {
-			follow(job)
-		}
-		return err
-	case "ReplicaSet":
-		set, err := r.apps.ReplicaSets(pod.Namespace).Get(ctx, s.Owner.Name, metav1.GetOptions{})
-		if err != nil {
+		var job batchv1.Job
+		if err := u.getFrom(batchv1.SchemeGroupVersion, s.Namespace, "jobs").Name(s.Owner.Name).Do(ctx).Into(&job); err != nil {
 			return err
 		}
-		follow(set)
+		follow(&job)
+	case "ReplicaSet":
+		var set appsv1.ReplicaSet
+		if err := u.getFrom(appsv1.SchemeGroupVersion, s.Namespace, "replicasets").Name(s.Owner.Name).Do(ctx).Into(&set); err != nil {
+			return err
+		}
+		follow(&set)
 		s.TemplateLimits = map[string]int64{}
 		for _, c := range set.Spec.Template.Spec.Containers {
 			s.TemplateLimits[c.Name] = c.Resources.Limits.Cpu().MilliValue()
 		}
 	}
-	scalers, err := r.autoscaling.HorizontalPodAutoscalers(pod.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	for _, scaler := range scalers.Items {
-		if target := scaler.Spec.ScaleTargetRef; s.Owner == (Owner{target.Kind, target.Name}) {
-			for _, metric := range scaler.Spec.Metrics {
-				if on := metric.Resource; on != nil && on.Name == corev1.ResourceCPU && on.Target.Type == autoscalingv2.UtilizationMetricType && on.Target.AverageUtilization != nil {
-					s.Autoscaler = &Autoscaler{scaler.Name, int64(*on.Target.AverageUtilization)}
-				}
-			}
-		}
-	}
 	return nil
 }
 
-func (r *Reader) readProbeFailures(ctx context.Context, pod *corev1.Pod, s *Surroundings) error {
-	events, err := r.core.Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=Unhealthy,involvedObject.uid=" + string(pod.UID)})
-	if err != nil {
+func (u *User) readAutoscaler(ctx context.Context, s *Surroundings) (err error) {
+	s.Autoscaler, err = u.Autoscaler(ctx, &s.Pod, CPU)
+	return err
+}
+
+func (u *User) readProbeFailures(ctx context.Context, s *Surroundings) error {
+	var events corev1.EventList
+	if err := u.get(s.Namespace, "events").Param("fieldSelector", "reason=Unhealthy,involvedObject.uid="+s.UID).Do(ctx).Into(&events); err != nil {
 		return err
 	}
 	for _, event := range events.Items {
@@ -170,15 +130,17 @@ func (r *Reader) readProbeFailures(ctx context.Context, pod *corev1.Pod, s *Surr
 	return nil
 }
 
-func (r *Reader) readNode(ctx context.Context, pod *corev1.Pod, s *Surroundings) error {
-	node, err := r.core.Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
-	if err != nil {
+func (u *User) readNode(ctx context.Context, s *Surroundings) error {
+	var (
+		node corev1.Node
+		pods corev1.PodList
+	)
+	if err := u.get("", "nodes").Name(s.NodeName).Do(ctx).Into(&node); err != nil {
 		return err
 	}
 	// Any resource version will do, which lets the server answer from its cache.
-	pods, err := r.core.Pods("").List(ctx, metav1.ListOptions{
-		ResourceVersion: "0", FieldSelector: "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName=" + node.Name,
-	})
+	err := u.get("", "pods").Param("resourceVersion", "0").
+		Param("fieldSelector", "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName="+node.Name).Do(ctx).Into(&pods)
 	if err != nil {
 		return err
 	}
@@ -189,12 +151,12 @@ func (r *Reader) readNode(ctx context.Context, pod *corev1.Pod, s *Surroundings)
 	return nil
 }
 
-func (r *Reader) readPolicy(ctx context.Context, pod *corev1.Pod, s *Surroundings) error {
-	ranges, err := r.core.LimitRanges(pod.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	quotas, err := r.core.ResourceQuotas(pod.Namespace).List(ctx, metav1.ListOptions{})
+func (u *User) readPolicy(ctx context.Context, s *Surroundings) error {
+	var (
+		ranges corev1.LimitRangeList
+		quotas corev1.ResourceQuotaList
+	)
+	err := errors.Join(u.get(s.Namespace, "limitranges").Do(ctx).Into(&ranges), u.get(s.Namespace, "resourcequotas").Do(ctx).Into(&quotas))
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/history"
+	"github.com/throttle-trace/throttle-trace/pkg/monitor"
+	"github.com/throttle-trace/throttle-trace/pkg/resize"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
@@ -32,17 +35,26 @@ func TestScrape(t *testing.T) {
 		h.Emit(stall.ID(id), sample)
 	}
 	h.Emit(0, &stall.Limits{Own: stall.Limit{CPU: stall.Bandwidth{Quota: time.Second, Period: 2 * time.Second}}, Ancestors: stall.Limit{MemoryMax: 4096}})
-	h.Emit(0, &stall.Span{Cause: stall.AncestorLimit, Held: time.Second / 4})
-	h.Emit(0, &stall.Period{})
+	h.Emit(0, &stall.Span{Interval: stall.Interval{End: stall.Time(time.Second / 4)}, Cause: stall.AncestorLimit, Held: time.Second / 4})
+	h.Emit(0, &stall.Period{Interval: sample.Interval, Quota: time.Second, Used: time.Second / 2})
 	h.Emit(0, &stall.CoarseSpan{Span: stall.Span{Cause: stall.MemoryHigh, Held: time.Second}})
 	h.Emit(0, &stall.OOM{})
 	// With no PSI, memory stall is absent and not zero.
 	h.Emit(9, &stall.Start{Identity: stall.Identity{Name: stall.Name{Cgroup: stall.Printable("/odd\"\n\xff")}}})
 
 	var got strings.Builder
-	handler := Handler(h, "v1", func() State { return State{Losses: stall.LossCounts{stall.RingFull: 3}} })
+	app := stall.Name{Namespace: "shop", Pod: "api", Container: "app"}
+	handler := Handler(h, func() State {
+		return State{
+			Version: "v1", Losses: stall.LossCounts{stall.RingFull: 3}, Findings: monitor.Findings{app: {Verdict: advice.Throttled, Suggested: 700, Ignored: true}},
+			Resizes: resize.Status{
+				Outcomes:  map[string]uint64{"applied": 1},
+				Standings: []resize.Standing{{Name: app, Resource: "cpu", Obstacle: "ceiling", LastRaise: time.Unix(9, 0)}},
+			},
+		}
+	})
 	for line := range strings.Lines(get(handler, "/metrics").Body.String()) {
-		if strings.HasPrefix(line, prefix) && !strings.Contains(line, "history_bytes") {
+		if strings.HasPrefix(line, prefix) {
 			got.WriteString(line)
 		}
 	}
@@ -53,13 +65,13 @@ func TestScrape(t *testing.T) {
 
 func TestOnlyMetricsAndHealthAreServed(t *testing.T) {
 	var state State
-	handler := Handler(history.New(0), "v1", func() State { return state })
+	handler := Handler(history.New(0), func() State { return state })
 	for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/": 404, "/v1/events": 404, "/debug/pprof/": 404} {
 		if got := get(handler, path).Code; got != want {
 			t.Errorf("%s: %d", path, got)
 		}
 	}
-	if state.SinceDrain = time.Minute; get(handler, "/healthz").Code != http.StatusServiceUnavailable {
+	if state.Now = stall.Time(time.Minute); get(handler, "/healthz").Code != http.StatusServiceUnavailable {
 		t.Error("a stuck tracer is healthy")
 	}
 }

@@ -4,6 +4,7 @@ package probe
 import (
 	"cmp"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -34,6 +35,7 @@ type Probe struct {
 
 	memory       memoryTracker
 	memoryMisses uint64
+	runTime      atomic.Int64
 	inspected    map[uint64]uint64
 	// spending says that the map of spends may have entries.
 	spending bool
@@ -102,6 +104,12 @@ func (p *Probe) attach(loader *loader, options Options) (err error) {
 // Missing returns why a feature does not work on this node, or nil.
 func (p *Probe) Missing(feature Feature) error { return p.hooks[feature].missing }
 
+// Outcomes returns Missing as it is now, for other goroutines.
+func (p *Probe) Outcomes() func(Feature) error {
+	hooks := p.hooks
+	return func(feature Feature) error { return hooks[feature].missing }
+}
+
 // Losses returns what has been lost in the kernel since Open. Call it about once a second.
 func (p *Probe) Losses() (stall.LossCounts, error) {
 	var lost bpfLosses
@@ -109,22 +117,42 @@ func (p *Probe) Losses() (stall.LossCounts, error) {
 		return stall.LossCounts{}, err
 	}
 	counts := stall.LossCounts{stall.RingFull: lost.RingFull, stall.MapFull: lost.MapFull, stall.WalkCut: lost.WalkCut}
-	var memoryMisses uint64
+	var (
+		memoryMisses uint64
+		runTime      time.Duration
+	)
 	for feature := range features {
 		for _, program := range p.hooks[feature].programs {
 			stats, err := program.Stats()
 			if err != nil {
 				return stall.LossCounts{}, err
 			}
+			runTime += stats.Runtime
 			if counts[stall.MissedHook] += stats.RecursionMisses; MemoryStalls <= feature && feature <= Compaction {
 				memoryMisses += stats.RecursionMisses
 			}
 		}
 	}
+	p.runTime.Store(int64(runTime))
 	if memoryMisses > p.memoryMisses {
 		p.memoryMisses, p.memory.missed = memoryMisses, Now()
 	}
 	return counts, nil
+}
+
+// RunTime is the time spent in the programs, as of the last call of Losses. The kernel counts
+// it only while someone else has its BPF statistics on. It is safe to call from any goroutine.
+func (p *Probe) RunTime() time.Duration { return time.Duration(p.runTime.Load()) }
+
+// MapBytes is the kernel memory that the maps take.
+func (p *Probe) MapBytes() (total uint64) {
+	for _, table := range p.shared.Maps {
+		if info, err := table.Info(); err == nil {
+			size, _ := info.Memlock()
+			total += size
+		}
+	}
+	return total
 }
 
 // Close detaches and unloads the programs.

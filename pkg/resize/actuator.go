@@ -3,12 +3,8 @@ package resize
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
@@ -18,26 +14,19 @@ import (
 )
 
 const (
-	judgeInterval = 2 * time.Second
+	// Interval is how often the pods are judged.
+	Interval = 2 * time.Second
 	// An entry outlives its pod by this long, so that a gap in what we see of the node loses nothing.
 	entryLifetime = 24 * time.Hour
-	// A reason for a skip is repeated no more often than Events expire.
-	noticeInterval = time.Hour
-)
-
-// The outcomes of a decision to raise.
-const (
-	outcomeAccepted    = "accepted"
-	outcomeRefused     = "refused"
-	outcomeFailed      = "failed"
-	outcomeRecommended = "recommended"
 )
 
 // Cluster is the API, as *kube.Client gives it.
 type Cluster interface {
 	// Pods returns false until the pods have been listed.
 	Pods() ([]kube.Pod, bool)
-	SetCPULimit(ctx context.Context, pod *kube.Pod, container *kube.Container, millicores int64) error
+	Rehearse(ctx context.Context, pod *kube.Pod, change kube.Change) error
+	Resize(ctx context.Context, pod *kube.Pod, change kube.Change) error
+	Autoscaler(ctx context.Context, pod *kube.Pod, resource kube.Resource) (*kube.Autoscaler, error)
 	Notify(ctx context.Context, pod *kube.Pod, notice kube.Notice) error
 }
 
@@ -47,199 +36,158 @@ type Actuator struct {
 	Cluster Cluster
 	History *history.History
 	Journal *Journal
+	Meter   func() (Headroom, error)
 	Log     *slog.Logger
 	// Recommend reports each raise, and makes none.
 	Recommend bool
-	// Resized is told of each patch that was accepted.
+	// Resized is told of each raise that the API server accepted.
 	Resized func(stall.ID, stall.Resize)
 
-	noticed map[noticeKey]time.Time
-
-	mu       sync.Mutex
-	outcomes map[string]uint64
+	// holds has until when a topic must rest.
+	holds map[topic]time.Time
+	// limits are those that the pods had at the last look.
+	limits map[place]int64
+	board
 }
 
-type noticeKey struct {
-	podUID, container, topic string
+// place is a target of a pod.
+type place struct {
+	podUID string
+	kube.Target
 }
 
-// Run judges the pods every few seconds until ctx ends. clock ties history's time to the API's.
+// Run judges the pods until ctx ends. clock says how far history reaches.
 func (a *Actuator) Run(ctx context.Context, clock func() stall.Anchor) {
-	ticker := time.NewTicker(judgeInterval)
+	ticker := time.NewTicker(Interval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			a.judge(ctx, clock())
+			a.Judge(ctx, clock())
 		}
 	}
 }
 
-// Outcomes counts the raises decided on, by outcome. It is safe to call from any goroutine.
-func (a *Actuator) Outcomes() map[string]uint64 {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	counts := map[string]uint64{outcomeAccepted: 0, outcomeRefused: 0, outcomeFailed: 0, outcomeRecommended: 0}
-	maps.Copy(counts, a.outcomes)
-	return counts
+// round is one look at all the pods.
+type round struct {
+	*Actuator
+	*survey
+	ctx       context.Context
+	node      Headroom
+	standings []Standing
 }
 
-func (a *Actuator) count(outcome string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.outcomes == nil {
-		a.outcomes = map[string]uint64{}
-	}
-	a.outcomes[outcome]++
+// candidate is a container with a need.
+type candidate struct {
+	pod       *kube.Pod
+	container *kube.Container
+	seen      *evidence
+	need      *need
 }
 
-func (a *Actuator) judge(ctx context.Context, now stall.Anchor) {
+// Judge follows the raises under way, and makes those that are due.
+func (a *Actuator) Judge(ctx context.Context, now stall.Anchor) {
 	pods, listed := a.Cluster.Pods()
-	if !listed || len(pods)+len(a.Journal.Entries) == 0 {
+	if !listed {
 		return
 	}
-	running := map[string]stall.ID{}
-	present := map[string]bool{}
-	for _, entity := range a.History.Running(stall.Filter{}) {
-		if entity.ContainerID != "" {
-			running[entity.ContainerID], present[entity.PodUID] = entity.ID, true
+	r := &round{Actuator: a, survey: &survey{now: now}, ctx: ctx}
+	defer func() { a.publish(r.standings) }()
+	if len(pods)+len(a.Journal.Entries) == 0 {
+		return
+	}
+	r.survey = takeSurvey(a.History, now)
+	r.tidy(pods)
+	var err error
+	if r.node, err = a.Meter(); err != nil {
+		r.complain("could not read the node's idle CPU and memory, so nothing is raised", err)
+	}
+
+	var candidates []candidate
+	before := a.limits
+	a.limits = map[place]int64{}
+	for i := range pods {
+		if pod := &pods[i]; a.Policy.covers(pod) {
+			r.noticeOthers(pod, before)
+			r.follow(pod)
+			candidates = append(candidates, r.examine(pod)...)
+		} else if !slices.Contains(a.Policy.Namespaces, pod.Namespace) && r.isNews(topic{place{podUID: pod.UID}, "namespace"}, entryLifetime) {
+			a.Log.Info("a pod has opted in, but its namespace is not in --resize-namespaces", "namespace", pod.Namespace, "pod", pod.Name)
 		}
 	}
-	a.tidy(now.Wall, pods, present)
-	for i := range pods {
-		pod := &pods[i]
-		for j := range pod.Containers {
-			container := &pod.Containers[j]
-			// One patch for a pod at a time: the facts of its other containers are stale after it.
-			if id, traced := running[container.ID]; traced && a.judgeContainer(ctx, now, pod, container, id) {
-				break
-			}
-		}
+	// The worst off first, in case the node's rate limit leaves some waiting.
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.need.stall, a.need.stall) })
+	for _, c := range candidates {
+		r.consider(c)
 	}
 }
 
 // tidy forgets pods that are long gone, and releases those that were opted out.
-func (a *Actuator) tidy(now time.Time, optedIn []kube.Pod, present map[string]bool) {
-	maps.DeleteFunc(a.noticed, func(_ noticeKey, until time.Time) bool { return now.After(until) })
-	err := a.Journal.Revise(func(entry *Entry) bool {
-		if slices.ContainsFunc(optedIn, func(pod kube.Pod) bool { return pod.UID == entry.PodUID }) {
-			return true
-		}
-		entry.Released = true
-		return present[entry.PodUID] || len(present) == 0 || now.Sub(entry.Time) < max(entryLifetime, a.Policy.Cooldown)
+func (r *round) tidy(pods []kube.Pod) {
+	r.dropOldHolds()
+	optedIn := map[string]bool{}
+	for _, pod := range pods {
+		optedIn[pod.UID] = true
+	}
+	err := r.Journal.tidy(optedIn, func(e Entry) bool {
+		return len(r.byPod) > 0 && r.byPod[e.PodUID] == nil && r.now.Wall.Sub(e.Time) > max(entryLifetime, r.Policy.Cooldown)
 	})
-	if err != nil && a.isNews(noticeKey{topic: "tidy"}, now.Add(noticeInterval)) {
-		a.Log.Error("could not tidy the journal", "error", err)
-	}
-}
-
-// judgeContainer returns whether it tried a raise.
-func (a *Actuator) judgeContainer(ctx context.Context, now stall.Anchor, pod *kube.Pod, container *kube.Container, id stall.ID) bool {
-	recent, err := a.recent(id, now, container)
 	if err != nil {
-		a.Log.Error("could not read the history", "error", err)
-		return false
+		r.complain("could not tidy the journal", err)
 	}
-	last := a.Journal.Last(pod.UID, container.Name)
-	decision := a.Policy.Decide(Case{Now: now.Wall, Pod: pod, Container: container, Recent: recent, LastRaise: last})
-	change := fmt.Sprintf("the CPU limit of container %s from %dm to %dm", container.Name, container.CPULimitMillicores, decision.Millicores)
-	notice := kube.Notice{Container: container.Name}
-	switch {
-	case decision.Skipped:
-		if !a.isNews(noticeKey{pod.UID, container.Name, decision.Reason}, now.Wall.Add(noticeInterval)) {
-			return false
+}
+
+// examine returns the needs of a pod's containers, and reports what can never be raised.
+func (r *round) examine(pod *kube.Pod) (candidates []candidate) {
+	own := r.Policy.settingsOf(pod)
+	general := r.Policy.podObstacle(pod, own)
+	r.reportUnresizable(pod, "", general)
+	for i := range pod.Containers {
+		container := &pod.Containers[i]
+		seen := r.evidence(pod, container, own.budget)
+		pastStartUp := container.ID != "" && r.now.Wall.Sub(container.Started) >= advice.StartUp
+		obstacle := containerObstacle(pod, container, seen, pastStartUp)
+		if general == (Obstacle{}) {
+			r.reportUnresizable(pod, container.Name, obstacle)
 		}
-		notice.Reason, notice.Warning = "CPULimitRaiseSkipped", true
-		notice.Message = fmt.Sprintf("Container %s is throttled, and was not resized: %s", container.Name, decision.Reason)
-	case decision.Millicores == 0:
-		return false
-	case a.Recommend:
-		if !a.isNews(noticeKey{pod.UID, container.Name, outcomeRecommended}, now.Wall.Add(a.Policy.Cooldown)) {
-			return false
+		if obstacle != (Obstacle{}) || !pastStartUp || !container.Ready || !r.stalledLately(r.subject(pod, container)) {
+			continue
 		}
-		a.count(outcomeRecommended)
-		notice.Reason, notice.Message = "CPULimitRaiseRecommended", fmt.Sprintf("Would raise %s: %s", change, decision.Reason)
-	default:
-		// The journal holds the cooldown, but not if it is the journal that fails.
-		if !a.isNews(noticeKey{pod.UID, container.Name, outcomeAccepted}, now.Wall.Add(a.Policy.Cooldown)) {
-			return false
+		if !pod.ReadySince.IsZero() {
+			seen.since = max(seen.since, r.now.MonoTime(pod.ReadySince))
 		}
-		err := a.raise(ctx, now.Wall, pod, container, last, decision.Millicores)
-		a.count(outcomeOf(err))
-		if err != nil {
-			notice.Reason, notice.Warning, notice.Message = "CPULimitRaiseFailed", true, fmt.Sprintf("Could not raise %s: %v", change, err)
-			break
+		for _, n := range []*need{cpuNeed(seen, r.Policy.Rule), memoryNeed(seen)} {
+			if n != nil {
+				candidates = append(candidates, candidate{pod, container, seen, n})
+			}
 		}
-		a.Resized(id, stall.Resize{FromMillicores: container.CPULimitMillicores, ToMillicores: decision.Millicores})
-		notice.Reason, notice.Message = "CPULimitRaised", fmt.Sprintf("Raised %s: %s", change, decision.Reason)
 	}
-	a.notify(ctx, pod, notice)
-	return decision.Millicores > 0 && !a.Recommend
+	return candidates
 }
 
-func outcomeOf(err error) string {
-	switch {
-	case err == nil:
-		return outcomeAccepted
-	case errors.Is(err, kube.ErrRefused):
-		return outcomeRefused
+// caseOf reads the journal afresh, since it holds this round's earlier raises.
+func (r *round) caseOf(c candidate) *Case {
+	known := &Case{
+		Now: r.now.Wall, Pod: c.pod, Container: c.container, Entries: r.Journal.of(c.pod.UID), Forgotten: r.Journal.Lost, Node: r.node,
+		kernel: c.seen.kernel, settings: r.Policy.settingsOf(c.pod),
 	}
-	return outcomeFailed
+	if forgotten(c.pod, known.Entries) && c.pod.ResizedByDaemon.After(known.Forgotten) {
+		known.Forgotten = c.pod.ResizedByDaemon
+	}
+	if c.need.resource == kube.Memory {
+		known.Node.Pressed = r.pressed()
+		for _, e := range r.Journal.Entries {
+			if e.Resource == kube.Memory && r.byPod[e.PodUID] != nil {
+				known.Node.Granted += e.granted()
+			}
+		}
+	}
+	return known
 }
 
-// recent summarises the window, without start-up and without the time under an earlier limit.
-func (a *Actuator) recent(id stall.ID, now stall.Anchor, container *kube.Container) (*advice.Summary, error) {
-	var summary advice.Summary
-	from := max(now.Mono.Add(-advice.Window), now.MonoTime(container.Started.Add(advice.StartUp)))
-	err := a.History.Replay(id, from, &summary)
-	if changed := summary.Limits.Time; err == nil && changed > from {
-		err = a.History.Replay(id, changed, &summary)
-	}
-	// A container that has gone idle has no events, and that time counts too.
-	summary.Range.End = now.Mono
-	return &summary, err
-}
-
-func (a *Actuator) raise(ctx context.Context, now time.Time, pod *kube.Pod, container *kube.Container, last Entry, millicores int64) error {
-	entry := Entry{
-		PodUID: pod.UID, Namespace: pod.Namespace, Pod: pod.Name, Container: container.Name, Time: now,
-		OriginalMillicores: cmp.Or(last.OriginalMillicores, container.CPULimitMillicores),
-		FromMillicores:     container.CPULimitMillicores, ToMillicores: millicores,
-	}
-	if err := a.Journal.Put(entry); err != nil {
-		return err
-	}
-	if err := a.Cluster.SetCPULimit(ctx, pod, container, millicores); err != nil {
-		return err
-	}
-	entry.Accepted = true
-	if err := a.Journal.Put(entry); err != nil {
-		a.Log.Error("could not mark the raise as accepted", "error", err)
-	}
-	return nil
-}
-
-// isNews says whether key is free, and if so takes it until the given time.
-func (a *Actuator) isNews(key noticeKey, until time.Time) bool {
-	if _, taken := a.noticed[key]; taken {
-		return false
-	}
-	if a.noticed == nil {
-		a.noticed = map[noticeKey]time.Time{}
-	}
-	a.noticed[key] = until
-	return true
-}
-
-func (a *Actuator) notify(ctx context.Context, pod *kube.Pod, notice kube.Notice) {
-	level, log := slog.LevelInfo, a.Log.With("namespace", pod.Namespace, "pod", pod.Name)
-	if notice.Warning {
-		level = slog.LevelWarn
-	}
-	log.Log(ctx, level, notice.Message)
-	if err := a.Cluster.Notify(ctx, pod, notice); err != nil {
-		log.Warn("could not record an Event", "error", err)
-	}
+// forgotten says that the API server remembers a raise of which the journal knows nothing.
+func forgotten(pod *kube.Pod, entries []Entry) bool {
+	return !pod.ResizedByDaemon.IsZero() && !slices.ContainsFunc(entries, func(e Entry) bool { return len(e.Raises) > 0 })
 }

@@ -11,44 +11,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/throttle-trace/throttle-trace/pkg/kube"
 )
-
-const (
-	journalName    = "resize-journal.json"
-	journalVersion = 1
-)
-
-// ErrDamagedJournal says that the journal could not be read, and was set aside.
-var ErrDamagedJournal = errors.New("the resize journal is damaged")
-
-// Entry is the last raise of a container. It is written before the patch is sent.
-type Entry struct {
-	PodUID    string    `json:"pod_uid"`
-	Namespace string    `json:"namespace"`
-	Pod       string    `json:"pod"`
-	Container string    `json:"container"`
-	Time      time.Time `json:"time"`
-	// OriginalMillicores is the limit before the first raise.
-	OriginalMillicores int64 `json:"original_cpu_limit_millicores"`
-	FromMillicores     int64 `json:"from_cpu_limit_millicores"`
-	ToMillicores       int64 `json:"to_cpu_limit_millicores"`
-	// Accepted says that the API server took the patch. Otherwise it may or may not have.
-	Accepted bool `json:"accepted"`
-	// Released says that the pod has since been opted out, which forgives a change by others.
-	Released bool `json:"released,omitempty"`
-}
-
-// overriddenBy says whether a limit is one that the daemon cannot have left.
-func (e Entry) overriddenBy(limit int64) bool {
-	return e.ToMillicores != 0 && !e.Released && limit != e.ToMillicores && (e.Accepted || limit != e.FromMillicores)
-}
-
-type journalFile struct {
-	Version int     `json:"version"`
-	Entries []Entry `json:"entries"`
-	// Lost is when earlier entries were found damaged. Any container may have been raised until then.
-	Lost time.Time `json:"lost,omitzero"`
-}
 
 // Journal keeps entries across restarts. It is for one goroutine, and locks out other daemons.
 type Journal struct {
@@ -56,8 +21,8 @@ type Journal struct {
 	journalFile
 }
 
-// OpenJournal reads the journal in dir. With ErrDamagedJournal it also returns an empty
-// journal that is fit for use.
+// OpenJournal reads the journal in dir. With ErrDamagedJournal it has set that aside, and
+// also returns an empty journal that is fit for use.
 func OpenJournal(dir string, now time.Time) (*Journal, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make --state-dir: %w", err)
@@ -80,33 +45,24 @@ func OpenJournal(dir string, now time.Time) (*Journal, error) {
 
 func (j *Journal) path() string { return filepath.Join(j.dir.Name(), journalName) }
 
-func (j *Journal) load(now time.Time) error {
-	data, err := os.ReadFile(j.path())
-	if errors.Is(err, fs.ErrNotExist) {
-		return j.save(journalFile{})
-	} else if err != nil {
+// load writes nothing unless it has to, so that a daemon starts on a full disk.
+func (j *Journal) load(now time.Time) (err error) {
+	if j.journalFile, err = readJournal(j.path()); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if !errors.Is(err, ErrDamagedJournal) {
 		return err
 	}
-	err = json.Unmarshal(data, &j.journalFile)
-	if j.Version > journalVersion {
-		return fmt.Errorf("%s has version %d, and this release reads up to %d: run a newer throttle-trace", j.path(), j.Version, journalVersion)
-	}
-	if err == nil && j.Version == journalVersion {
-		return nil
-	}
+	j.journalFile = journalFile{Lost: now}
 	aside := fmt.Sprintf("%s.damaged-%d", j.path(), now.Unix())
 	if err := os.Link(j.path(), aside); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if err := j.save(journalFile{Lost: now}); err != nil {
-		return err
-	}
-	return fmt.Errorf("%w; it is kept as %s, and every container waits out one cooldown", ErrDamagedJournal, aside)
+	return errors.Join(fmt.Errorf("%w; it is kept as %s, and every container waits out one long cooldown", ErrDamagedJournal, aside), j.save(nil))
 }
 
-// save replaces the file, all or nothing, and takes on the new contents only if that worked.
-func (j *Journal) save(contents journalFile) error {
-	contents.Version = journalVersion
+// save replaces the file, all or nothing, and takes on the new entries only if that worked.
+func (j *Journal) save(entries []Entry) error {
+	contents := journalFile{journalVersion, entries, j.Lost}
 	data, err := json.MarshalIndent(contents, "", "  ")
 	if err != nil {
 		return err
@@ -126,42 +82,50 @@ func (j *Journal) save(contents journalFile) error {
 	return nil
 }
 
-func (j *Journal) index(podUID, container string) int {
-	return slices.IndexFunc(j.Entries, func(e Entry) bool { return e.PodUID == podUID && e.Container == container })
+// of returns a pod's entries.
+func (j *Journal) of(podUID string) []Entry {
+	return slices.DeleteFunc(slices.Clone(j.Entries), func(e Entry) bool { return e.PodUID != podUID })
 }
 
-// Last returns the last raise of a container. If there was none it has only a time, which
-// is zero unless entries were lost.
-func (j *Journal) Last(podUID, container string) Entry {
-	if i := j.index(podUID, container); i >= 0 {
-		return j.Entries[i]
+// entryFor returns the entry of a target among a pod's, or a blank one.
+func entryFor(pod *kube.Pod, target kube.Target, entries []Entry) Entry {
+	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Target == target }); i >= 0 {
+		return entries[i]
 	}
-	return Entry{Time: j.Lost}
+	return Entry{PodUID: pod.UID, Namespace: pod.Namespace, Pod: pod.Name, Change: kube.Change{Target: target}}
 }
 
-// Put writes an entry in place of the container's last.
-func (j *Journal) Put(entry Entry) error {
-	entries := slices.Clone(j.Entries)
-	if i := j.index(entry.PodUID, entry.Container); i >= 0 {
-		entries[i] = entry
-	} else {
-		entries = append(entries, entry)
-	}
-	return j.save(journalFile{Entries: entries, Lost: j.Lost})
+// put writes an entry in place of its target's last.
+func (j *Journal) put(entry Entry) error {
+	others := slices.DeleteFunc(slices.Clone(j.Entries), func(e Entry) bool { return e.PodUID == entry.PodUID && e.Target == entry.Target })
+	return j.save(append(others, entry))
 }
 
-// Revise lets keep change or drop each entry, and writes the result if it differs.
-func (j *Journal) Revise(keep func(*Entry) bool) error {
-	var entries []Entry
-	for _, entry := range j.Entries {
-		if keep(&entry) {
-			entries = append(entries, entry)
+// tidy marks the entries of pods that are not opted in, and drops those that forget selects.
+func (j *Journal) tidy(optedIn map[string]bool, forget func(Entry) bool) error {
+	entries := slices.DeleteFunc(slices.Clone(j.Entries), func(e Entry) bool { return !optedIn[e.PodUID] && forget(e) })
+	changed := len(entries) < len(j.Entries)
+	for i := range entries {
+		if e := &entries[i]; !optedIn[e.PodUID] && !e.Released {
+			e.Released, changed = true, true
 		}
 	}
-	if slices.Equal(entries, j.Entries) {
+	if !changed {
 		return nil
 	}
-	return j.save(journalFile{Entries: entries, Lost: j.Lost})
+	return j.save(entries)
+}
+
+// raisesSince counts the patches on the whole node.
+func (j *Journal) raisesSince(since time.Time) (count int) {
+	for _, e := range j.Entries {
+		for _, at := range e.Raises {
+			if at.After(since) {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // Close releases the lock.

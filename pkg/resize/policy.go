@@ -1,116 +1,158 @@
-// Package resize raises the CPU limit of a throttled container in place: a pure policy, the
-// actuator that applies it, and the journal that it keeps.
+// Package resize raises the limits of a stalling container in place: a pure policy, the
+// actuator that applies it and follows each raise to the kernel, and the journal that it keeps.
 package resize
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
-	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/kube"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
-	"github.com/throttle-trace/throttle-trace/pkg/whatif"
+)
+
+// Rule is a way to size a raise of CPU.
+type Rule string
+
+const (
+	// Predict goes in one step to the limit that should meet the budget.
+	Predict Rule = "predict"
+	// Step adds a quarter while the limit causes CPU pressure.
+	Step Rule = "step"
 )
 
 const (
-	// DefaultCooldown is the least time between two raises of a container.
-	DefaultCooldown = 10 * time.Minute
 	// DefaultMaxMillicores is the ceiling.
 	DefaultMaxMillicores = 4000
+	// DefaultPerMinute bounds the raises on a node.
+	DefaultPerMinute = 5
 
-	// minEvidence is how much of the window there must be.
-	minEvidence = 10 * time.Second
+	shortWait, longWait = 30 * time.Second, 10 * time.Minute
+	// quickRaises in an hour may follow one another after the short wait.
+	quickRaises = 3
+	// The wait after a setback doubles this often at most.
+	maxDoublings = 4
 
-	stepFactor   = 1.25
-	stepPressure = 0.10
+	// A raise must leave these shares of the node's CPU idle, and of its memory available.
+	minIdle, minAvailable = 0.1, 0.2
 )
 
-// Policy is the step rule: a quarter more while the limit causes CPU pressure.
+// Policy is what the operator has chosen.
 type Policy struct {
-	Namespaces    []string
-	MaxMillicores int64
-	Cooldown      time.Duration
+	Rule                   Rule
+	Namespaces, OwnerKinds []string
+	// MaxBytes is 0 to leave memory alone.
+	MaxMillicores, MaxBytes int64
+	// Cooldown replaces the rules' own waits, unless it is 0.
+	Cooldown  time.Duration
+	PerMinute int
 }
 
-// Case is all that a decision is made from.
+// Case is all that a decision on a need is made from.
 type Case struct {
 	Now       time.Time
 	Pod       *kube.Pod
 	Container *kube.Container
-	// Recent is the part of the window since start-up and since the limit last changed.
-	Recent *advice.Summary
-	// LastRaise is the journal's entry for the container, or the zero value.
-	LastRaise Entry
+	// Entries are the journal's for the pod.
+	Entries []Entry
+	// Forgotten is the latest time at which the pod may have had a raise that the journal lacks.
+	Forgotten time.Time
+	Node      Headroom
+
+	kernel   stall.Limits
+	settings settings
 }
 
-// Decision is a raise, a reason against one that was called for, or neither.
+// Decision is a raise, an obstacle to one, or neither: then it is too early.
 type Decision struct {
-	// Millicores is the new limit, or 0 to leave it.
-	Millicores int64
-	// Skipped marks a container that needs more and will not get it until someone acts.
-	Skipped bool
-	Reason  string
+	// Change has its target in any case, and a limit to go to only for a raise.
+	kube.Change
+	Obstacle
 }
 
-// Decide says what to do for one container.
-func (p Policy) Decide(c Case) Decision {
-	if !p.covers(c.Pod) || !settled(c) {
-		return Decision{}
-	}
-	own, settingsErr := settingsOf(c.Pod, p.MaxMillicores)
-	throttling := c.Recent.Throttling(own.budget)
-	if throttling == advice.Harmless || !limitCausesPressure(c.Recent) {
-		return Decision{}
-	}
-	limit := c.Container.CPULimitMillicores
-	raised := min(whatif.RoundUp(int64(math.Ceil(float64(limit)*stepFactor))), own.ceiling/whatif.Step*whatif.Step)
-	skip := func(reason string) Decision { return Decision{Skipped: true, Reason: reason} }
-	switch {
-	case settingsErr != nil:
-		return skip(settingsErr.Error())
-	case c.Pod.Guaranteed():
-		return skip("the pod is Guaranteed, so its limit cannot rise without its request")
-	case c.Container.RestartsOnCPUResize:
-		return skip("its resizePolicy for CPU is RestartContainer")
-	case c.Pod.Static:
-		return skip("a static pod cannot be resized")
-	case c.Pod.PodLevelResources:
-		return skip("the pod has pod-level resources")
-	case throttling == advice.Saturated && !own.allowSaturated:
-		return skip("it uses all of its limit, so its demand is unknown; annotate " + allowAnnotation + ": saturated to raise it anyway")
-	case raised <= limit:
-		return skip(fmt.Sprintf("its limit of %dm has reached the ceiling of %dm", limit, own.ceiling))
-	case c.LastRaise.overriddenBy(limit):
-		return skip("someone else changed its limit after the last raise; remove the label " + optInLabel + " and add it again to resume")
-	case c.Now.Sub(c.LastRaise.Time) < p.Cooldown:
-		return Decision{}
-	}
-	return Decision{Millicores: raised, Reason: fmt.Sprintf("it stood still for %.0f%% of the last %.0f s, for up to %d ms at a time",
-		100*c.Recent.OfWall(c.Recent.CPUStall()), c.Recent.Wall().Seconds(), c.Recent.Longest.Milliseconds())}
-}
+func (d Decision) raises() bool { return d.To.Limit != 0 }
 
 func (p Policy) covers(pod *kube.Pod) bool {
-	return slices.Contains(p.Namespaces, pod.Namespace) && pod.Labels[optInLabel] == optInValue && pod.Labels[ignoreLabel] != "true"
+	return slices.Contains(p.Namespaces, pod.Namespace) && pod.Labels[optInLabel] == optInValue && pod.Labels[stall.IgnoreLabel] != "true" && !pod.Ending
 }
 
-// settled says that the container is past start-up, and that the evidence is of the limit that the API shows.
-func settled(c Case) bool {
-	inKernel := c.Recent.Limits.Own.CPU.Millicores()
-	limit := c.Container.CPULimitMillicores
-	return !c.Pod.Deleting && !c.Pod.Resizing && !c.Container.Sidecar && c.Container.Ready && c.Now.Sub(c.Container.Started) >= advice.StartUp &&
-		limit > 0 && whatif.RoundUp(inKernel) == whatif.RoundUp(limit) && c.Recent.Wall() >= minEvidence
-}
-
-// limitCausesPressure tells throttling from contention, which PSI counts alike and which
-// a higher limit does not cure. Without PSI, the traced stall stands in for it.
-func limitCausesPressure(s *advice.Summary) bool {
-	// The pod's limit is the sum of its containers', so it rises with them.
-	held := s.OfWall(s.Held[stall.OwnLimit] + s.Held[stall.AncestorLimit])
-	pressure := held
-	if average, known := s.Get(stall.CPUSomeAvg60); known {
-		pressure = float64(average) / 100 / 100
+// targetOf picks the limit to raise. Unless a pod has a limit of its own, its cgroup has the
+// sum of its containers', and rises with them.
+func targetOf(c *Case, n *need) kube.Target {
+	own, pods := c.Container.Of(n.resource).Limit, c.Pod.Own.Of(n.resource).Limit
+	if pods > 0 && (own == 0 || (n.byPod && own < pods)) {
+		return kube.Target{Resource: n.resource}
 	}
-	return pressure > stepPressure && held >= pressure/2
+	return kube.Target{Container: c.Container.Name, Resource: n.resource}
+}
+
+func (p Policy) decide(c *Case, n *need) Decision {
+	resource, target := n.resource, targetOf(c, n)
+	last := entryFor(c.Pod, target, c.Entries)
+	d := Decision{Change: kube.Change{Target: target, From: c.Pod.Amount(target)}}
+	skip := func(code, text string) Decision { return Decision{d.Change, Obstacle{code, text}} }
+
+	// A limit is never added. And memory that a neighbour in the pod has taken is not this one's need.
+	if d.From.Limit == 0 || (resource == kube.Memory && n.byPod && target.Container != "") {
+		return d
+	} else if slices.ContainsFunc(c.Entries, func(e Entry) bool { return e.State.inFlight() }) || last.State == Applied {
+		return d
+	} else if d.Obstacle = p.obstacle(c, n, &last); d.Obstacle != (Obstacle{}) {
+		return d
+	}
+	ceiling := roundDown(resource, c.settings.ceilings[resource])
+	if ceiling <= d.From.Limit {
+		return skip("ceiling", fmt.Sprintf("its limit of %s has reached the ceiling of %s", resource.Format(d.From.Limit), resource.Format(c.settings.ceilings[resource])))
+	}
+	if last.State == Unhelpful {
+		return skip("unhelpful", "the last raise did not help"+resumeHint)
+	}
+	if room, bounded := roomInPod(c.Pod, target); bounded {
+		if ceiling = min(ceiling, roundDown(resource, room)); ceiling <= d.From.Limit {
+			return skip("pod-limit", "the pod's own resources leave it no room; raise both in the template")
+		}
+	}
+	if c.Pod.Resize != kube.Settled || c.Now.Before(p.notBefore(&last, n, c.Forgotten)) || !c.Node.Known {
+		return d
+	}
+	if resource == kube.CPU && c.Node.Idle < minIdle {
+		return skip("node-busy", "the node has no idle CPU to give")
+	}
+	limit := min(roundUp(resource, n.size(d.Change)), ceiling)
+	switch {
+	case limit <= d.From.Limit:
+		return skip("pod-limit", "a limit above it holds it too, so no raise of its own would meet the budget")
+	case resource == kube.Memory && c.Node.Pressed:
+		return skip("node-memory", "the node is short of memory")
+	case resource == kube.Memory && float64(c.Node.Available-c.Node.Granted-(limit-d.From.Limit)) < minAvailable*float64(c.Node.Total):
+		return skip("node-memory", "with the earlier raises counted as used, less than a fifth of the node's memory would be left")
+	}
+	if d.To = (kube.Amount{Limit: limit, Request: d.From.Request}); c.Pod.Guaranteed() {
+		d.To.Request = limit
+	}
+	return d
+}
+
+// roomInPod is the most that a container may have within its pod's own resources.
+func roomInPod(pod *kube.Pod, target kube.Target) (room int64, bounded bool) {
+	own := pod.Own.Of(target.Resource)
+	if target.Container == "" || own.Limit == 0 {
+		return 0, false
+	} else if pod.Guaranteed() {
+		return own.Request - pod.Total(target.Resource).Request + pod.Amount(target).Request, true
+	}
+	return own.Limit, true
+}
+
+func (p Policy) notBefore(last *Entry, n *need, forgotten time.Time) time.Time {
+	wait := shortWait
+	if raises := last.Raises; n.stepwise || (len(raises) >= quickRaises && raises[len(raises)-1].Sub(raises[len(raises)-quickRaises]) < time.Hour) {
+		wait = longWait
+	}
+	wait = cmp.Or(p.Cooldown, wait)
+	if last.Setbacks > 0 {
+		wait = max(wait, longWait<<min(last.Setbacks-1, maxDoublings))
+	}
+	return slices.MaxFunc([]time.Time{last.Time.Add(wait), forgotten.Add(max(longWait, p.Cooldown))}, time.Time.Compare)
 }

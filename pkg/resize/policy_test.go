@@ -1,106 +1,127 @@
 package resize
 
 import (
-	"fmt"
-	"strings"
+	"context"
+	"os"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
-	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/kube"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
+	"github.com/throttle-trace/throttle-trace/test/sim"
 )
 
-var (
-	noon   = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	policy = Policy{Namespaces: []string{"shop"}, MaxMillicores: DefaultMaxMillicores, Cooldown: DefaultCooldown}
-)
-
-func bandwidth(millicores int64) stall.Bandwidth {
-	return stall.Bandwidth{Quota: time.Duration(millicores) * 100 * time.Microsecond, Period: 100 * time.Millisecond}
-}
-
-// throttled is a case that calls for a raise: 30% stall at a third of the limit.
-func throttled(millicores int64) Case {
-	recent := &advice.Summary{Range: stall.Interval{End: stall.Time(advice.Window)}, Long: 18 * time.Second, Charged: time.Duration(millicores) * 20 * time.Millisecond}
-	recent.Held[stall.OwnLimit], recent.Limits.Own.CPU = recent.Long, bandwidth(millicores)
-	recent.Set(stall.CPUSomeAvg60, 3000)
-	pod := &kube.Pod{
-		Namespace: "shop", Name: "api", UID: "uid", Labels: map[string]string{optInLabel: optInValue}, Annotations: map[string]string{},
-		Containers: []kube.Container{{Name: "app", ID: "id", Ready: true, Started: noon.Add(-time.Hour), CPULimitMillicores: millicores}},
-	}
-	return Case{Now: noon, Pod: pod, Container: &pod.Containers[0], Recent: recent}
-}
-
-func TestDecide(t *testing.T) {
-	raisedAgo := func(ago time.Duration, to int64, accepted bool) func(*Case) {
-		return func(c *Case) {
-			c.LastRaise = Entry{Time: noon.Add(-ago), FromMillicores: 130, ToMillicores: to, Accepted: accepted}
-		}
-	}
-	annotated := func(key, value string) func(*Case) { return func(c *Case) { c.Pod.Annotations[key] = value } }
-	saturated := func(c *Case) { c.Recent.Charged *= 3 }
-	for name, want := range map[string]struct {
-		change     func(*Case)
-		millicores int64
-		skipped    string
-	}{
-		"throttled":          {func(*Case) {}, 170, ""},
-		"by the pod's limit": {func(c *Case) { c.Recent.Held = [stall.Causes]time.Duration{stall.AncestorLimit: c.Recent.Long} }, 170, ""},
-		"no PSI":             {func(c *Case) { c.Recent.Known = 0 }, 170, ""},
-		"own ceiling":        {annotated(maxCPUAnnotation, "155m"), 150, ""},
-		"saturated, allowed": {func(c *Case) { saturated(c); annotated(allowAnnotation, "requests, saturated")(c) }, 170, ""},
-		"cooled down":        {raisedAgo(DefaultCooldown, 130, true), 170, ""},
-		"last patch failed":  {raisedAgo(time.Hour, 170, false), 170, ""},
-
-		"no label":           {func(c *Case) { c.Pod.Labels = nil }, 0, ""},
-		"ignored":            {func(c *Case) { c.Pod.Labels[ignoreLabel] = "true" }, 0, ""},
-		"unlisted namespace": {func(c *Case) { c.Pod.Namespace = "bank" }, 0, ""},
-		"starting":           {func(c *Case) { c.Container.Started = noon.Add(-59 * time.Second) }, 0, ""},
-		"not ready":          {func(c *Case) { c.Container.Ready = false }, 0, ""},
-		"no limit":           {func(c *Case) { c.Container.CPULimitMillicores = 0 }, 0, ""},
-		"being resized":      {func(c *Case) { c.Pod.Resizing = true }, 0, ""},
-		"kernel is behind":   {func(c *Case) { c.Container.CPULimitMillicores = 170 }, 0, ""},
-		"little evidence":    {func(c *Case) { c.Recent.Range.End = stall.Time(9 * time.Second) }, 0, ""},
-		"low pressure":       {func(c *Case) { c.Recent.Set(stall.CPUSomeAvg60, 1000) }, 0, ""},
-		"contended":          {func(c *Case) { c.Recent.Set(stall.CPUSomeAvg60, 7000) }, 0, ""},
-		"by a nested limit":  {func(c *Case) { c.Recent.Held = [stall.Causes]time.Duration{stall.NestedLimit: c.Recent.Long} }, 0, ""},
-		"within its budget":  {annotated(advice.BudgetAnnotation, "40%"), 0, ""},
-		"cooling down":       {raisedAgo(DefaultCooldown-time.Second, 130, true), 0, ""},
-
-		"saturated":        {saturated, 0, "demand is unknown"},
-		"Guaranteed":       {func(c *Case) { c.Pod.QoS = "Guaranteed" }, 0, "Guaranteed"},
-		"RestartContainer": {func(c *Case) { c.Container.RestartsOnCPUResize = true }, 0, "RestartContainer"},
-		"static":           {func(c *Case) { c.Pod.Static = true }, 0, "static"},
-		"pod resources":    {func(c *Case) { c.Pod.PodLevelResources = true }, 0, "pod-level"},
-		"at the ceiling":   {annotated(maxCPUAnnotation, "130m"), 0, "ceiling"},
-		"mistyped ceiling": {annotated(maxCPUAnnotation, "150M"), 0, maxCPUAnnotation},
-		"mistyped budget":  {annotated(advice.BudgetAnnotation, "5"), 0, advice.BudgetAnnotation},
-		"put back by hand": {raisedAgo(time.Hour, 170, true), 0, "someone else"},
-	} {
-		c := throttled(130)
-		want.change(&c)
-		if got := policy.Decide(c); got.Millicores != want.millicores || got.Skipped != (want.skipped != "") || !strings.Contains(got.Reason, want.skipped) {
-			t.Errorf("%s: %+v", name, got)
-		}
-	}
-}
-
-func TestARaiseIsOneStepUpAndUnderBothCeilings(t *testing.T) {
+func TestEveryDecisionKeepsTheRules(t *testing.T) {
+	raises := 0
 	rapid.Check(t, func(t *rapid.T) {
-		millicores := rapid.Int64Range(10, 9000)
-		limit, own, p := millicores.Draw(t, "limit"), millicores.Draw(t, "annotation"), policy
-		p.MaxMillicores = millicores.Draw(t, "flag")
-		c := throttled(limit)
-		c.Pod.Annotations[maxCPUAnnotation] = fmt.Sprint(own, "m")
-		got, ceiling := p.Decide(c).Millicores, min(own, p.MaxMillicores)
-		if got == 0 && limit+10 > ceiling {
+		rarely := func(label string) bool { return rapid.IntRange(0, 7).Draw(t, label) == 5 }
+		resource := rapid.SampledFrom([]kube.Resource{kube.CPU, kube.Memory}).Draw(t, "resource")
+		value := func(label string, most int64) int64 {
+			return rapid.Int64Range(grain(resource), most*grain(resource)).Draw(t, label)
+		}
+		limit, flag, annotation, wanted := value("limit", 100), value("flag", 900), value("annotation", 900), value("wanted", 900)
+		pod := &kube.Pod{Annotations: map[string]string{ceilingAnnotation + string(resource): resource.Format(annotation)}, Containers: []kube.Container{{Name: "app"}}}
+		amount := pod.Containers[0].Of(resource)
+		*amount = kube.Amount{Limit: limit, Request: rapid.Int64Range(0, limit).Draw(t, "request")}
+		if rapid.Bool().Draw(t, "guaranteed") {
+			pod.QoS, amount.Request = "Guaranteed", limit
+		}
+		if !rarely("requests stay") {
+			pod.Annotations[allowAnnotation] = "requests"
+		}
+		p := Policy{MaxMillicores: flag, MaxBytes: flag, OwnerKinds: DefaultOwnerKinds()}
+		c := &Case{
+			Now: noon, Pod: pod, Container: &pod.Containers[0], settings: p.settingsOf(pod),
+			Node: Headroom{Known: true, Idle: 1 - rapid.Float64Range(0, 1).Draw(t, "busy"), Total: 4096 * mebibyte, Pressed: rarely("pressed")},
+		}
+		c.Node.Available, c.Node.Granted = c.Node.Total-rapid.Int64Range(0, c.Node.Total).Draw(t, "used"), rapid.Int64Range(0, c.Node.Total/4).Draw(t, "granted")
+		if c.kernel.Own = (stall.Limit{MemoryMax: limit}); resource == kube.CPU {
+			c.kernel.Own = stall.Limit{CPU: sim.Bandwidth(limit)}
+		}
+		if rarely("raised before") {
+			c.Entries = []Entry{{
+				Change: kube.Change{Target: kube.Target{Container: "app", Resource: resource}},
+				State:  rapid.SampledFrom([]State{Intended, Accepted, Applied, Done, Unhelpful, Withdrawing, Overridden}).Draw(t, "state"),
+				Time:   noon.Add(-time.Duration(rapid.IntRange(0, 900).Draw(t, "ago")) * time.Second),
+			}}
+		}
+		n := &need{resource: resource, saturated: rarely("saturated"), contended: rarely("contended"), size: func(kube.Change) int64 { return wanted }}
+		d := p.decide(c, n)
+		if !d.raises() {
 			return
 		}
-		if got <= limit || got > ceiling || got > limit*5/4+10 || got%10 != 0 {
-			t.Fatalf("%dm went to %dm under %dm", limit, got, ceiling)
+		raises++
+		for rule, kept := range map[string]bool{
+			"it only raises":           d.To.Limit > limit,
+			"both ceilings hold":       d.To.Limit <= min(flag, annotation),
+			"it reaches the kernel":    d.To.Limit%grain(resource) == 0,
+			"the QoS class stays":      (d.To.Request == d.To.Limit) == pod.Guaranteed(),
+			"requests need the opt-in": !d.MovesRequest() || pod.Annotations[allowAnnotation] != "",
+			"a raise is a cure":        !n.saturated && !n.contended && d.Obstacle == Obstacle{},
+			"the last one is settled":  len(c.Entries) == 0 || (c.Entries[0].State == Done && noon.Sub(c.Entries[0].Time) >= 30*time.Second),
+			"there is idle CPU":        resource != kube.CPU || c.Node.Idle >= 0.1,
+			"a fifth of memory stays":  resource != kube.Memory || (!c.Node.Pressed && 5*(c.Node.Available-c.Node.Granted-d.To.Limit+limit) >= c.Node.Total),
+		} {
+			if !kept {
+				t.Fatalf("%+v breaks the rule that %s", d, rule)
+			}
 		}
 	})
+	if raises < 5 {
+		t.Errorf("only %d cases were raises", raises)
+	}
+}
+
+// Whatever befalls the daemon, the API and the kubelet, the patches that arrive keep the rules.
+func TestPatchesKeepTheRulesThroughAnyFaults(t *testing.T) {
+	raises := 0
+	rapid.Check(t, func(draws *rapid.T) {
+		const ceiling = 900
+		r := newRig(t, working(90*time.Millisecond), func(r *rig) { r.policy.MaxMillicores = ceiling })
+		var (
+			last     kube.Change
+			lastTime time.Duration
+			inKernel int64
+		)
+		faults := map[string]func(){
+			"kill": func() {
+				r.failAt(rapid.SampledFrom([]string{"rehearse", "send", "answer"}).Draw(draws, "at"), errKilled)
+			},
+			"no answer": func() {
+				r.failAt(rapid.SampledFrom([]string{"rehearse", "send", "answer"}).Draw(draws, "at"), context.DeadlineExceeded)
+			},
+			"lose journal": func() { _, _ = os.Remove(r.actuator.Journal.path()), r.restart() },
+			"lag":          func() { r.watched = r.snapshot() },
+			"hold": func() {
+				r.reports(rapid.SampledFrom([]kube.ResizeState{kube.Settled, kube.Deferred, kube.Infeasible}).Draw(draws, "state"))
+			},
+			"mend": func() { r.failAt("", nil); r.watched, r.kubelet = nil, r.applySpec },
+		}
+		for _, fault := range rapid.SliceOfN(rapid.SampledFrom([]string{"kill", "no answer", "lose journal", "lag", "hold", "mend"}), 3, 6).Draw(draws, "faults") {
+			faults[fault]()
+			for range rapid.IntRange(1, 40).Draw(draws, "rounds") {
+				before := len(r.patches)
+				r.pass(Interval)
+				inKernel = r.limits.Own.CPU.Millicores()
+				for _, patch := range r.patches[before:] {
+					if patch.To.Limit < patch.From.Limit {
+						if patch != last.Reversed() || inKernel != last.From.Limit {
+							draws.Fatalf("lowered %v after %v, with %dm in the kernel", patch, last, inKernel)
+						}
+						continue
+					}
+					if raises++; patch.To.Limit > ceiling || patch.From.Limit != inKernel || (lastTime != 0 && r.elapsed-lastTime < shortWait) {
+						draws.Fatalf("raised %v at %v, after %v at %v, with %dm in the kernel", patch, r.elapsed, last, lastTime, inKernel)
+					}
+					last, lastTime = patch, r.elapsed
+				}
+			}
+		}
+		_ = r.actuator.Journal.Close()
+	})
+	if raises < 20 {
+		t.Errorf("only %d raises were made", raises)
+	}
 }

@@ -1,11 +1,13 @@
 package resize
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/kube"
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
 const (
@@ -13,37 +15,48 @@ const (
 	// OptInSelector selects the pods that may be resized.
 	OptInSelector = optInLabel + "=" + optInValue
 
-	ignoreLabel      = "throttle-trace/ignore"
-	maxCPUAnnotation = "throttle-trace/max-cpu"
-	allowAnnotation  = "throttle-trace/allow"
+	// The name of a resource follows.
+	ceilingAnnotation = "throttle-trace/max-"
+	allowAnnotation   = "throttle-trace/allow"
 )
 
 // settings are what a pod's owner has asked for.
 type settings struct {
-	ceiling        int64
-	budget         float64
-	allowSaturated bool
+	// ceilings has 0 for a resource that is never raised.
+	ceilings                      map[kube.Resource]int64
+	budget                        float64
+	allowSaturated, allowRequests bool
+	// unreadable stops every raise: a mistyped ceiling must not become no ceiling.
+	unreadable error
 }
 
-// settingsOf refuses what it cannot read: a mistyped ceiling must not become no ceiling.
-func settingsOf(pod *kube.Pod, ceiling int64) (settings, error) {
-	s := settings{ceiling: ceiling, budget: advice.DefaultBudget}
-	if text, set := pod.Annotations[maxCPUAnnotation]; set {
-		own, err := kube.ParseCPU(text)
-		if err != nil {
-			return s, fmt.Errorf("%s: %w", maxCPUAnnotation, err)
+func (p Policy) settingsOf(pod *kube.Pod) settings {
+	s := settings{ceilings: map[kube.Resource]int64{kube.CPU: p.MaxMillicores, kube.Memory: p.MaxBytes}, budget: advice.DefaultBudget}
+	read := func(annotation string, parse func(string) error) {
+		if text, set := pod.Annotations[annotation]; set {
+			if err := parse(text); err != nil {
+				s.unreadable = errors.Join(s.unreadable, fmt.Errorf("%s: %w", annotation, err))
+			}
 		}
-		s.ceiling = min(ceiling, own)
 	}
-	if text, set := pod.Annotations[advice.BudgetAnnotation]; set {
+	tighten := func(resource kube.Resource, parse func(string) (int64, error)) {
+		read(ceilingAnnotation+string(resource), func(text string) error {
+			own, err := parse(text)
+			s.ceilings[resource] = min(s.ceilings[resource], own)
+			return err
+		})
+	}
+	tighten(kube.CPU, kube.ParseCPU)
+	tighten(kube.Memory, kube.ParseMemory)
+	read(stall.BudgetAnnotation, func(text string) error {
 		budget, err := advice.ParseBudget(text)
-		if err != nil {
-			return s, fmt.Errorf("%s: %w", advice.BudgetAnnotation, err)
+		if err == nil {
+			s.budget = budget
 		}
-		s.budget = budget
+		return err
+	})
+	for _, word := range strings.FieldsFunc(strings.ToLower(pod.Annotations[allowAnnotation]), func(r rune) bool { return strings.ContainsRune(",; \n", r) }) {
+		s.allowSaturated, s.allowRequests = s.allowSaturated || word == "saturated", s.allowRequests || word == "requests"
 	}
-	for word := range strings.SplitSeq(pod.Annotations[allowAnnotation], ",") {
-		s.allowSaturated = s.allowSaturated || strings.EqualFold(strings.TrimSpace(word), "saturated")
-	}
-	return s, nil
+	return s
 }

@@ -188,10 +188,11 @@ type Limits struct {
 // Binding returns the lowest limits that apply.
 func (l *Limits) Binding() Limit { return l.Own.Tighter(l.Ancestors) }
 
-// Resize says that the daemon asked Kubernetes for another CPU limit.
+// Resize says that the daemon asked Kubernetes for another limit: of memory if ToBytes is set, or else of CPU.
 type Resize struct {
 	Instant
 	FromMillicores, ToMillicores int64
+	FromBytes, ToBytes           int64
 }
 
 // Gap says that events of the interval are missing.

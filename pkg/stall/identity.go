@@ -1,10 +1,19 @@
 package stall
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+)
+
+const (
+	// BudgetAnnotation sets the share of time that a pod may lose.
+	BudgetAnnotation = "throttle-trace/stall-budget"
+	// IgnoreLabel, set to "true", marks a pod that is meant to be capped.
+	IgnoreLabel = "throttle-trace/ignore"
 )
 
 // ID stands for an entity from its Start to its End. A restarted container gets a new one.
@@ -39,6 +48,14 @@ func (n Name) String() string {
 	return strings.TrimSuffix(n.Namespace+"/"+n.Pod+"/"+n.Container, "/")
 }
 
+// Compare orders names.
+func (n Name) Compare(other Name) int {
+	if n.Pod != other.Pod || n.Namespace != other.Namespace {
+		return cmp.Or(strings.Compare(n.Namespace, other.Namespace), strings.Compare(n.Pod, other.Pod))
+	}
+	return cmp.Or(strings.Compare(n.Container, other.Container), strings.Compare(n.Cgroup, other.Cgroup))
+}
+
 // Identity says what an entity is.
 type Identity struct {
 	Kind Kind `json:"kind"`
@@ -70,6 +87,8 @@ func Printable(name string) string {
 // Filter selects entities. An empty field matches everything.
 type Filter struct {
 	Namespace, Pod, Container string
+	// Pods selects the pods whose names it matches.
+	Pods *regexp.Regexp
 	// Cgroup selects that cgroup and all below it.
 	Cgroup string
 }
@@ -78,7 +97,8 @@ type Filter struct {
 func (f Filter) Matches(entity *Identity) bool {
 	is := func(want, have string) bool { return want == "" || want == have }
 	return is(f.Namespace, entity.Namespace) && is(f.Pod, entity.Pod) && is(f.Container, entity.Container) &&
-		strings.HasPrefix(entity.Path+"/", strings.TrimSuffix(f.Cgroup, "/")+"/")
+		(f.Pods == nil || f.Pods.MatchString(entity.Pod)) &&
+		(f.Cgroup == "" || strings.HasPrefix(entity.Path+"/", strings.TrimSuffix(f.Cgroup, "/")+"/"))
 }
 
 // Filtered passes on the events of the node, and of the entities that a filter selects.

@@ -9,13 +9,22 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/doctor"
 )
 
-// WriteFindings shows the checks of a node.
-func WriteFindings(w io.Writer, format Format, findings []doctor.Finding) error {
+// NodeFinding is a check of one node among several. Node is "" for this machine.
+type NodeFinding struct {
+	Node string `json:"node,omitempty"`
+	doctor.Finding
+}
+
+// WriteFindings shows checks, each node's under its name.
+func WriteFindings(w io.Writer, format Format, findings []NodeFinding) error {
 	if format == JSON {
 		return json.NewEncoder(w).Encode(findings)
 	}
 	var text strings.Builder
-	for _, finding := range findings {
+	for i, finding := range findings {
+		if finding.Node != "" && (i == 0 || findings[i-1].Node != finding.Node) {
+			fmt.Fprintf(&text, "\nnode/%s\n", finding.Node)
+		}
 		fmt.Fprintf(&text, "%-8s %-20s %s\n", finding.Status, finding.Check, finding.Found)
 		for _, note := range [][2]string{{"lost:", finding.Lost}, {"remedy:", finding.Remedy}} {
 			if note[1] != "" {
@@ -23,6 +32,6 @@ func WriteFindings(w io.Writer, format Format, findings []doctor.Finding) error 
 			}
 		}
 	}
-	_, err := io.WriteString(w, text.String())
+	_, err := io.WriteString(w, strings.TrimPrefix(text.String(), "\n"))
 	return err
 }

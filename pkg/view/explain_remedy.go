@@ -23,7 +23,7 @@ func (p *page) whatIf() {
 		heading = strings.ToUpper(ancestorName(p.inPod())) + " LIMIT"
 	}
 	p.WriteString("\n")
-	p.paragraph("", fmt.Sprintf("Replaying these %s under other limits, the time in stalls of %s or more would be:", span(p.Wall()), span(advice.LongStall)))
+	p.paragraph("", fmt.Sprintf("Replaying these %s under other limits, the time in stalls of %s or more would be:", Duration(p.Wall()), Duration(advice.LongStall)))
 	fmt.Fprintf(&p.Builder, "  %12s  %6s  %s\n", heading, "STALL", "RANGE")
 	for _, row := range p.WhatIf {
 		var remarks []string
@@ -31,31 +31,34 @@ func (p *page) whatIf() {
 			remarks = append(remarks, fmt.Sprintf("now, and measured at %.1f%%", 100*p.StallRatio()))
 		}
 		if row.Millicores == p.Smallest {
-			remarks = append(remarks, "the smallest that is safely within the budget of "+percent(p.Budget))
+			remarks = append(remarks, "the smallest that is safely within the budget of "+Percent(p.Budget))
 		}
 		line := fmt.Sprintf("  %12s  %5.1f%%  %-14s  %s", cpuQuantity(row.Millicores), 100*row.Likely,
 			fmt.Sprintf("%.1f to %.1f%%", 100*row.Low, 100*row.High), strings.Join(remarks, "; "))
 		p.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
 	if p.LongestBacklog > 2*time.Second {
-		p.paragraph("", fmt.Sprintf("Work piled up for as long as %s, which hides when it arrived, so less may do: look again after a raise.", span(p.LongestBacklog)))
+		p.paragraph("", fmt.Sprintf("Work piled up for as long as %s, which hides when it arrived, so less may do: look again after a raise.", Duration(p.LongestBacklog)))
 	}
 }
 
 func (p *page) remedy() {
 	p.WriteString("\n")
 	p.paragraph("Remedy: ", remedyText(p.Explanation))
-	patch := p.Remedy.Patch
-	if patch == nil {
-		return
+	if change, command := howToPatch(p.Remedy.Patch); change != "" {
+		fmt.Fprintf(&p.Builder, "  %s\n  %s\n", change, command)
 	}
-	body := patch.JSON()
-	if patch.Bare {
-		fmt.Fprintf(&p.Builder, "  The pod has no workload, so merge this into its manifest: %s\n", body)
-		return
+}
+
+func howToPatch(patch *kube.Patch) (change, command string) {
+	switch {
+	case patch == nil:
+		return "", ""
+	case patch.Bare:
+		return "The pod has no workload, so merge this into its manifest:", string(patch.JSON())
 	}
-	fmt.Fprintf(&p.Builder, "  A resize is lost with its pod, so change the template:\n  kubectl -n %s patch %s --patch %s\n",
-		shellWord(patch.Namespace), shellWord(target(patch)), shellWord(string(body)))
+	return "A resize is lost with its pod, so change the template:",
+		fmt.Sprintf("kubectl -n %s patch %s --patch %s", shellWord(patch.Namespace), shellWord(target(patch)), shellWord(string(patch.JSON())))
 }
 
 func target(patch *kube.Patch) string {

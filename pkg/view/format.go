@@ -36,8 +36,8 @@ func (f *Format) Set(value string) error {
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// span writes a duration with about three digits.
-func span(d time.Duration) string {
+// Duration writes a duration with about three digits.
+func Duration(d time.Duration) string {
 	switch {
 	case d >= 2*time.Minute:
 		return fmt.Sprintf("%.1f min", d.Minutes())
@@ -51,7 +51,8 @@ func span(d time.Duration) string {
 	return fmt.Sprintf("%.1f ms", milliseconds(d))
 }
 
-func percent(share float64) string {
+// Percent writes a share with about two digits.
+func Percent(share float64) string {
 	if share > 0 && share < 0.1 {
 		return fmt.Sprintf("%.1f%%", share*100)
 	}
@@ -62,7 +63,8 @@ func millicores(cores float64) int64 { return int64(math.Round(cores * 1000)) }
 
 func cpuQuantity(millicores int64) string { return fmt.Sprintf("%dm", millicores) }
 
-func cpuLimit(limit stall.Bandwidth) string {
+// CPULimit writes a limit as Kubernetes does.
+func CPULimit(limit stall.Bandwidth) string {
 	if !limit.Limited() {
 		return "none"
 	}

@@ -15,7 +15,8 @@ func ancestorName(inPod bool) string {
 	return "parent"
 }
 
-func causeName(cause stall.Cause, inPod bool) string {
+// CauseName is a cause in a word or two.
+func CauseName(cause stall.Cause, inPod bool) string {
 	switch cause {
 	case stall.AncestorLimit:
 		return ancestorName(inPod) + " limit"
@@ -30,7 +31,8 @@ func causeName(cause stall.Cause, inPod bool) string {
 	}
 }
 
-func describeKill(kill *stall.OOM, inPod bool) string {
+// DescribeKill names the victim, and the limit that it met.
+func DescribeKill(kill *stall.OOM, inPod bool) string {
 	victim := fmt.Sprintf("%s (pid %d)", kill.Process, kill.PID)
 	if kill.Cause == stall.NodeMemory {
 		return fmt.Sprintf("%s; the node ran out, with %s used here", victim, mebibytes(kill.Usage))
@@ -40,6 +42,14 @@ func describeKill(kill *stall.OOM, inPod bool) string {
 		whose = ancestorName(inPod)
 	}
 	return fmt.Sprintf("%s at %s of %s limit %s", victim, mebibytes(kill.Usage), whose, memoryLimit(kill.Limit))
+}
+
+// DescribeResize says which limit was to go from what to what.
+func DescribeResize(resize *stall.Resize) string {
+	if resize.ToBytes != 0 {
+		return fmt.Sprintf("memory limit %s -> %s", memoryLimit(resize.FromBytes), memoryLimit(resize.ToBytes))
+	}
+	return fmt.Sprintf("CPU limit %s -> %s", cpuQuantity(resize.FromMillicores), cpuQuantity(resize.ToMillicores))
 }
 
 func mebibytes(bytes int64) string { return fmt.Sprintf("%.0fMi", float64(bytes)/(1<<20)) }
@@ -56,9 +66,9 @@ func spenderList(spenders []stall.Spender, total time.Duration) string {
 		if spender.Count > 1 {
 			name += fmt.Sprint(" x", spender.Count)
 		}
-		amount := span(spender.Used)
+		amount := Duration(spender.Used)
 		if total > 0 {
-			amount = percent(float64(spender.Used) / float64(total))
+			amount = Percent(float64(spender.Used) / float64(total))
 		}
 		parts = append(parts, name+" "+amount)
 	}

@@ -2,9 +2,11 @@ package view
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
@@ -19,6 +21,8 @@ type StreamOptions struct {
 	Threads bool
 	// Unnamed leaves names out of text, for a stream of one container.
 	Unnamed bool
+	// Sorted holds all lines back until Flush, and then writes them in time order, under their dates.
+	Sorted bool
 }
 
 // Stream writes a line for each stalled period, and for each other event that is
@@ -29,6 +33,18 @@ type Stream struct {
 	printer    printer
 	anchor     stall.Anchor
 	containers map[stall.ID]*streamed
+
+	// printed has what the printer made of the events in held, or of the last one.
+	printed     bytes.Buffer
+	held        []heldLines
+	heading     []byte
+	seen, lines int
+}
+
+// heldLines are those of one event.
+type heldLines struct {
+	at       time.Time
+	from, to int
 }
 
 // streamed is a container, or the node.
@@ -47,7 +63,7 @@ type line struct {
 	anchor stall.Anchor
 }
 
-// printer writes one format. Errors stay in the buffered writer until Flush.
+// printer writes one format.
 type printer interface {
 	period(line, *stall.Period)
 	coarseSpan(line, *stall.CoarseSpan)
@@ -63,17 +79,41 @@ type printer interface {
 func NewStream(w io.Writer, options StreamOptions) *Stream {
 	s := &Stream{options: options, out: bufio.NewWriterSize(w, 64<<10), containers: map[stall.ID]*streamed{}}
 	if options.Format == JSON {
-		s.printer = jsonPrinter{json.NewEncoder(s.out)}
+		s.printer = jsonPrinter{json.NewEncoder(&s.printed)}
 	} else {
-		s.printer = &textPrinter{out: s.out, options: options}
+		text := &textPrinter{out: &s.printed, options: options}
+		text.heading()
+		s.printer, s.heading = text, bytes.Clone(s.printed.Bytes())
+		s.printed.Reset()
 	}
 	return s
 }
 
 // Emit shows an event, if it is worth a line.
 func (s *Stream) Emit(id stall.ID, event stall.Event) {
+	before := s.printed.Len()
+	if s.print(id, event); s.printed.Len() == before {
+		return
+	}
+	if s.lines++; s.lines == 1 {
+		_, _ = s.out.Write(s.heading) // Flush has any error
+	}
+	if s.options.Sorted {
+		s.held = append(s.held, heldLines{s.anchor.WallTime(event.At()), before, s.printed.Len()})
+	} else {
+		_, _ = s.printed.WriteTo(s.out)
+		s.printed.Reset()
+	}
+}
+
+// Seen counts the containers so far, and the events that were worth a line.
+func (s *Stream) Seen() (containers, lines int) { return s.seen, s.lines }
+
+func (s *Stream) print(id stall.ID, event stall.Event) {
 	if start, ok := event.(*stall.Start); ok && start.Kind != stall.Pod {
-		s.containers[id] = &streamed{Identity: start.Identity, memoryTraced: start.MemoryTraced}
+		if s.containers[id] = (&streamed{Identity: start.Identity, memoryTraced: start.MemoryTraced}); start.Kind == stall.Container {
+			s.seen++
+		}
 	}
 	c := s.containers[id]
 	if c == nil {
@@ -117,7 +157,20 @@ func (s *Stream) Emit(id stall.ID, event stall.Event) {
 }
 
 // Flush writes the lines so far, and returns the first error in writing.
-func (s *Stream) Flush() error { return s.out.Flush() }
+func (s *Stream) Flush() error {
+	slices.SortStableFunc(s.held, func(a, b heldLines) int { return a.at.Compare(b.at) })
+	var day int
+	for _, lines := range s.held {
+		if lines.at.YearDay() != day && s.options.Format != JSON {
+			day = lines.at.YearDay()
+			_, _ = s.out.WriteString(lines.at.Format(time.DateOnly + " MST\n"))
+		}
+		_, _ = s.out.Write(s.printed.Bytes()[lines.from:lines.to])
+	}
+	s.held = nil
+	s.printed.Reset()
+	return s.out.Flush()
+}
 
 // held returns the time lost in the period to come.
 func (c *streamed) held() (held stall.ByCause) {

@@ -48,6 +48,7 @@ type Line struct {
 	Ancestors       LimitFields `json:"ancestors,omitzero"`
 
 	FromCPULimitMillicores int64 `json:"from_cpu_limit_millicores,omitempty"`
+	FromMemoryLimitBytes   int64 `json:"from_memory_limit_bytes,omitempty"`
 
 	Reason        string   `json:"reason,omitempty"`
 	UnseenSeconds *float64 `json:"unseen_seconds,omitempty"`
@@ -169,7 +170,8 @@ func (p jsonPrinter) limits(l line, limits *stall.Limits) {
 
 func (p jsonPrinter) resize(l line, resize *stall.Resize) {
 	p.print(l, resize.Time, &Line{
-		Event: "resize", FromCPULimitMillicores: resize.FromMillicores, LimitFields: LimitFields{CPULimitMillicores: resize.ToMillicores},
+		Event: "resize", FromCPULimitMillicores: resize.FromMillicores, FromMemoryLimitBytes: resize.FromBytes,
+		LimitFields: LimitFields{CPULimitMillicores: resize.ToMillicores, MemoryLimitBytes: resize.ToBytes},
 	})
 }
 

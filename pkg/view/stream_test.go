@@ -92,8 +92,8 @@ func TestBarIsInProportion(t *testing.T) {
 		from := stall.Time(rapid.IntRange(0, 99).Draw(t, "from"))
 		held := between(from, stall.Time(rapid.IntRange(int(from)+1, 100).Draw(t, "to")))
 		period := stall.Period{Interval: between(0, 100), Used: time.Duration(rapid.IntRange(0, 800).Draw(t, "used")) * time.Millisecond}
-		drawn := bar(&period, []stall.Span{{Interval: held, Held: held.Length()}})
-		stalled := time.Duration(strings.Count(drawn, string(stallCell))) * 5 * time.Millisecond
+		drawn := string(Bar(&period, []stall.Span{{Interval: held, Held: held.Length()}}, barCells))
+		stalled := time.Duration(strings.Count(drawn, string(StallCell))) * 5 * time.Millisecond
 		if len([]rune(drawn)) != barCells || stalled == 0 || (stalled-held.Length()).Abs() > 5*time.Millisecond {
 			t.Fatal(drawn)
 		}

@@ -1,7 +1,7 @@
 package view
 
 import (
-	"bufio"
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,9 +17,8 @@ const (
 )
 
 type textPrinter struct {
-	out     *bufio.Writer
+	out     *bytes.Buffer
 	options StreamOptions
-	headed  bool
 }
 
 func (p *textPrinter) row(when, detail, name string) {
@@ -29,12 +28,12 @@ func (p *textPrinter) row(when, detail, name string) {
 	_, _ = fmt.Fprintln(p.out, strings.TrimRight(fmt.Sprintf("%-12s  %-*s  %s", when, detailWidth, detail, name), " "))
 }
 
+func (p *textPrinter) heading() {
+	legend := fmt.Sprintf("%c ran  %c stalled", RunCell, StallCell)
+	p.row("TIME", fmt.Sprintf(periodColumns, legend, "STALL", "CPU USED / QUOTA", "CAUSE"), "CONTAINER")
+}
+
 func (p *textPrinter) print(l line, at stall.Time, detail string) {
-	if !p.headed {
-		p.headed = true
-		legend := fmt.Sprintf("%c ran  %c stalled", runCell, stallCell)
-		p.row("TIME", fmt.Sprintf(periodColumns, legend, "STALL", "CPU USED / QUOTA", "CAUSE"), "CONTAINER")
-	}
 	name := l.String()
 	if l.Kind == stall.Node {
 		name = "(node)"
@@ -58,11 +57,11 @@ func (p *textPrinter) period(l line, period *stall.Period) {
 	}
 	show := func(lost time.Duration, cause string, counts func(stall.Cause) bool) {
 		spans := slices.DeleteFunc(slices.Clone(l.spans), func(span stall.Span) bool { return !counts(span.Cause) })
-		p.stallLine(l, period.End, bar(period, spans), lost, use, cause)
+		p.stallLine(l, period.End, string(Bar(period, spans, barCells)), lost, use, cause)
 	}
 	held := l.held()
 	if lost, cause := held.CPU(); lost > 0 {
-		show(lost, causeName(cause, l.Pod != ""), stall.Cause.IsCPU)
+		show(lost, CauseName(cause, l.Pod != ""), stall.Cause.IsCPU)
 	} else if p.options.All {
 		show(0, "", stall.Cause.IsCPU)
 	}
@@ -70,7 +69,7 @@ func (p *textPrinter) period(l line, period *stall.Period) {
 		p.row("", "  spent by "+spenderList(l.spenders, 0), "")
 	}
 	if lost, cause := held.Memory(); p.worthALine(lost) {
-		show(lost, causeName(cause, l.Pod != ""), stall.Cause.IsMemory)
+		show(lost, CauseName(cause, l.Pod != ""), stall.Cause.IsMemory)
 	} else if !l.memoryTraced && p.worthALine(held[stall.Reclaim]) {
 		show(held[stall.Reclaim], "reclaim", func(cause stall.Cause) bool { return cause == stall.Reclaim })
 	}
@@ -83,7 +82,7 @@ func (p *textPrinter) worthALine(memoryStall time.Duration) bool {
 
 func (p *textPrinter) coarseSpan(l line, coarse *stall.CoarseSpan) {
 	if p.worthALine(coarse.Held) {
-		p.stallLine(l, coarse.End, "in the last "+span(coarse.Length()), coarse.Held, "by PSI, coarse", causeName(coarse.Cause, l.Pod != ""))
+		p.stallLine(l, coarse.End, "in the last "+Duration(coarse.Length()), coarse.Held, "by PSI, coarse", CauseName(coarse.Cause, l.Pod != ""))
 	}
 }
 
@@ -96,7 +95,7 @@ func (p *textPrinter) pressure(l line, sample *stall.Sample) {
 		title = "thrashing"
 	}
 	if _, known := sample.Get(memory); known {
-		parts = append(parts, "memory "+percent(shareOf(sample, memory)), "I/O "+percent(shareOf(sample, disk)))
+		parts = append(parts, "memory "+Percent(shareOf(sample, memory)), "I/O "+Percent(shareOf(sample, disk)))
 	}
 	if refaults, known := sample.Get(stall.Refaults); known {
 		parts = append(parts, fmt.Sprintf("%.0f refaults/s", float64(refaults)/sample.Length().Seconds()))
@@ -107,14 +106,14 @@ func (p *textPrinter) pressure(l line, sample *stall.Sample) {
 }
 
 func (p *textPrinter) contention(l line, c *stall.Contention) {
-	p.stallLine(l, c.End, "in the last "+span(c.Length()), c.Waited, "quota left", "contention")
+	p.stallLine(l, c.End, "in the last "+Duration(c.Length()), c.Waited, "quota left", "contention")
 	if facts := contentionFacts(c, l.Pod != ""); facts != "" {
 		p.row("", "  "+facts, "")
 	}
 }
 
 func (p *textPrinter) oom(l line, kill *stall.OOM) {
-	p.print(l, kill.Time, "OOM kill: "+describeKill(kill, l.Pod != ""))
+	p.print(l, kill.Time, "OOM kill: "+DescribeKill(kill, l.Pod != ""))
 }
 
 func (p *textPrinter) limits(l line, now *stall.Limits) {
@@ -125,16 +124,16 @@ func (p *textPrinter) limits(l line, now *stall.Limits) {
 				changes = append(changes, fmt.Sprintf("%s%s %s -> %s", whose, what, from, to))
 			}
 		}
-		note("CPU limit", cpuLimit(from.CPU), cpuLimit(to.CPU))
+		note("CPU limit", CPULimit(from.CPU), CPULimit(to.CPU))
 		if from.CPU.Limited() && to.CPU.Limited() {
-			note("CPU period", span(from.CPU.Period), span(to.CPU.Period))
+			note("CPU period", Duration(from.CPU.Period), Duration(to.CPU.Period))
 		}
 		note("memory limit", memoryLimit(from.MemoryMax), memoryLimit(to.MemoryMax))
 		note("memory.high", memoryLimit(from.MemoryHigh), memoryLimit(to.MemoryHigh))
 	}
 	describe("", l.limits.Own, now.Own)
 	if l.limits.Burst != now.Burst {
-		changes = append(changes, fmt.Sprintf("burst %s -> %s", span(l.limits.Burst), span(now.Burst)))
+		changes = append(changes, fmt.Sprintf("burst %s -> %s", Duration(l.limits.Burst), Duration(now.Burst)))
 	}
 	describe(ancestorName(l.Pod != "")+" ", l.limits.Ancestors, now.Ancestors)
 	if len(changes) > 0 {
@@ -143,13 +142,13 @@ func (p *textPrinter) limits(l line, now *stall.Limits) {
 }
 
 func (p *textPrinter) resize(l line, resize *stall.Resize) {
-	p.print(l, resize.Time, fmt.Sprintf("resize requested: CPU limit %s -> %s", cpuQuantity(resize.FromMillicores), cpuQuantity(resize.ToMillicores)))
+	p.print(l, resize.Time, "resize requested: "+DescribeResize(resize))
 }
 
 func (p *textPrinter) gap(l line, gap *stall.Gap) {
 	what := "data"
 	if gap.Unseen > 0 {
-		what = span(gap.Unseen) + " of stall"
+		what = Duration(gap.Unseen) + " of stall"
 	}
-	p.print(l, gap.End, fmt.Sprintf("%s missed in the last %s (%s)", what, span(gap.Length()), gap.Loss))
+	p.print(l, gap.End, fmt.Sprintf("%s missed in the last %s (%s)", what, Duration(gap.Length()), gap.Loss))
 }

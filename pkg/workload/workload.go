@@ -25,6 +25,8 @@ type Job struct {
 	Duration    time.Duration
 	// Enter, if set, is called on each thread before it works. The thread ends with its work.
 	Enter func()
+	// Done, if set, is called after each burst.
+	Done func(latency time.Duration)
 }
 
 // Result is what the job saw, in nanoseconds since the Unix epoch.
@@ -94,7 +96,9 @@ func (j Job) runThread(start stall.Time) (result Result) {
 				break
 			}
 		}
-		result.Latencies = append(result.Latencies, last.Sub(due))
+		if result.Latencies = append(result.Latencies, last.Sub(due)); j.Done != nil {
+			j.Done(last.Sub(due))
+		}
 	}
 	result.Ran.End, result.CPU = last, read(unix.CLOCK_THREAD_CPUTIME_ID).Sub(usedBefore)
 	return result

@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package cluster tests the DaemonSet on a real one-node cluster.
+// Package cluster tests the chart, the daemon and the plugin on a real one-node cluster.
 package cluster
 
 import (
@@ -13,34 +13,47 @@ import (
 
 var (
 	kernel      = flag.String("kernel", "6.12", "the node's Debian kernel series")
-	explain     = flag.Bool("explain", true, "also explain workloads, which takes two minutes")
 	containerds = flag.String("containerd", "sid", "Debian suites to take containerd from, with spaces between")
+	long        = flag.Bool("long", false, "with the first of them, also run the scenarios that take a quarter of an hour")
 )
 
 func TestCluster(t *testing.T) {
 	prometheus := lab.Unpacked(t, "trixie", "prometheus", "promtool") + "/usr/bin"
-	for suite := range strings.FieldsSeq(*containerds) {
+	for i, suite := range strings.Fields(*containerds) {
 		t.Run("containerd-"+suite, func(t *testing.T) {
 			lab.WithCluster(t, *kernel, suite, func(cluster *lab.Cluster) {
-				s := &site{Cluster: cluster, prometheus: prometheus}
+				s := &site{Cluster: cluster, prometheus: prometheus, long: *long && i == 0}
 				s.install(t)
-				// Each step builds on the ones before.
+				// A step may use the pods of those before.
 				for _, step := range []struct {
 					name string
 					run  func(*testing.T)
+					long bool
 				}{
-					{"no rights", s.hasNoRights},
-					{"names", s.namesPods},
-					{"doctor", s.passesDoctor},
-					{"causes", s.namesProbesAndKills},
-					{"explain", s.explainsWorkloads},
-					{"resize", s.resizesOptedInPod},
-					{"own node", s.isConfinedToItsNode},
-					{"cooldown", s.keepsCooldownAcrossRestart},
-					{"containerd restart", s.followsContainerdAcrossRestart},
+					{"confinement", s.isConfined, false},
+					{"names", s.namesPods, false},
+					{"doctor", s.passesDoctor, false},
+					{"causes", s.namesProbesAndKills, false},
+					{"plugin", s.servesThePlugin, false},
+					{"viewer", s.letsViewersOnlyView, false},
+					{"last night", s.tellsOfAPodThatHasGone, false},
+					{"upgrade", s.upgradesToApply, false},
+					{"relief", s.relievesAThrottledPod, false},
+					{"admission", s.isHeldByItsPolicy, false},
+					{"restore", s.restoresAPod, false},
+					{"explain", s.explainsWorkloads, true},
+					{"kinds of pod", s.tellsPodsApart, true},
+					{"memory", s.raisesMemory, true},
+					{"contention", s.leavesABusyNodeAlone, true},
+					{"alerts", s.alertsOnHarmAlone, true},
+					{"dashboards", s.fillsEveryPanel, true},
+					{"faults", s.raisesOnceThroughFaults, true},
+					{"containerd restart", s.followsContainerdAcrossRestart, false},
+					{"uninstall", s.leavesOnlyItsState, false},
+					{"plain manifests", s.installsWithoutHelm, false},
 				} {
-					if (*explain || step.name != "explain") && !t.Run(step.name, step.run) {
-						return
+					if s.long || !step.long {
+						t.Run(step.name, step.run)
 					}
 				}
 			})

@@ -3,7 +3,6 @@
 package cluster
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,52 +13,46 @@ import (
 	"github.com/throttle-trace/throttle-trace/test/lab"
 )
 
-// workloads start early, so that they are past start-up when they are explained.
-func workloads() string {
-	deployment := func(name, job, resources string) string {
-		return fmt.Sprintf(`---
+func deployment(namespace, name string, replicas int, job, resources string) string {
+	return fmt.Sprintf(`---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: %s, namespace: shop}
+metadata: {name: %s, namespace: %s}
 spec:
+  replicas: %d
   selector: {matchLabels: {app: %[1]s}}
   template:
     metadata: {labels: {app: %[1]s}}
     spec:
       terminationGracePeriodSeconds: 0
       containers:
-        - {name: app, image: %s, command: [throttle-trace, %s], resources: %s}
-`, name, lab.JobImage, job, resources)
-	}
-	scaler := func(name string, percent int) string {
-		return fmt.Sprintf(`---
+        - {name: app, image: %[4]s, command: [throttle-trace, %[5]s], resources: %[6]s}
+`, name, namespace, replicas, lab.JobImage, job, resources)
+}
+
+func autoscaler(namespace, name string, percent int) string {
+	return fmt.Sprintf(`---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
-metadata: {name: %s, namespace: shop}
+metadata: {name: %s, namespace: %s}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}
   maxReplicas: 1
-  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: %d}}}]
-`, name, percent)
-	}
-	const capped, spin = "{requests: {cpu: 20m}, limits: {cpu: 50m}}", "-work=10ms"
-	return "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n" +
-		deployment("bursty", "-work=50ms, -every=1030ms", "{limits: {cpu: 130m, memory: 64Mi}}") + scaler("bursty", 80) +
-		deployment("spiky", "-work=500ms, -every=2030ms", "{requests: {cpu: 500m}, limits: {cpu: 600m}}") +
-		deployment("full", spin, capped) +
-		deployment("late", spin, capped) + scaler("late", 300)
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: %[3]d}}}]
+`, name, namespace, percent)
 }
 
-func (s *site) explain(t *testing.T, pod string) (report view.Report) {
-	var reports []view.Report
-	lab.Check(t, json.Unmarshal([]byte(s.stream(t, "explain", "-o=json", pod)), &reports))
-	return reports[0]
+// workloads start early, so that they are past start-up when they are explained.
+func workloads() string {
+	const capped, spin = "{requests: {cpu: 20m}, limits: {cpu: 50m}}", "-work=10ms"
+	return deployment("shop", "bursty", 1, "-work=50ms, -every=1030ms", "{limits: {cpu: 130m, memory: 64Mi}}") + autoscaler("shop", "bursty", 80) +
+		deployment("shop", "spiky", 1, "-work=500ms, -every=2030ms", "{requests: {cpu: 500m}, limits: {cpu: 600m}}") +
+		deployment("shop", "full", 1, spin, capped) +
+		deployment("shop", "late", 1, spin, capped) + autoscaler("shop", "late", 300)
 }
 
 func (s *site) explainsWorkloads(t *testing.T) {
-	s.Kubectl(t, "create", "clusterrole", "explain", "--verb=get,list",
-		"--resource=pods,nodes,events,limitranges,resourcequotas,replicasets.apps,jobs.batch,horizontalpodautoscalers.autoscaling")
-	s.Kubectl(t, "create", "clusterrolebinding", "explain", "--clusterrole=explain", "--serviceaccount=throttle-trace:throttle-trace")
+	defer s.Kubectl(t, "--namespace=shop", "delete", "deployments", "--all", "--wait=false")
 	podOf := func(app string) string {
 		return s.Kubectl(t, "--namespace=shop", "get", "pods", "--selector=app="+app, "--output=jsonpath={.items[0].metadata.name}")
 	}
@@ -69,14 +62,14 @@ func (s *site) explainsWorkloads(t *testing.T) {
 	} {
 		pod := podOf(app)
 		s.Until(t, "a remedy for "+app, lab.StartTimeout, func() bool {
-			reports[app] = s.explain(t, pod)
+			reports[app] = s.explain(t, "-n=shop", pod)[0]
 			return reports[app].Remedy.Action != advice.Wait
 		})
 		if got := reports[app]; got.Remedy.Action != want {
-			t.Errorf("%s: want %s, got:\n%s", app, want, s.stream(t, "explain", pod))
+			t.Errorf("%s: want %s, got:\n%s", app, want, lab.Output(t, s.plugin("explain", "-n=shop", pod)))
 		}
 	}
-	t.Log("\n" + s.stream(t, "explain", podOf("bursty")))
+	t.Log("\n" + lab.Output(t, s.plugin("explain", "-n=shop", "deployment/bursty")))
 	bursty := reports["bursty"]
 	for _, want := range []string{"is Guaranteed. If the node runs short of memory it is number", "HPA bursty aims for 80%", "on node " + lab.NodeName} {
 		if !slices.ContainsFunc(bursty.Notes, func(note string) bool { return strings.Contains(note, want) }) {
@@ -94,6 +87,4 @@ func (s *site) explainsWorkloads(t *testing.T) {
 			t.Errorf("%s has %q after its patch, want %q", app, got, want)
 		}
 	}
-	s.Kubectl(t, "delete", "clusterrolebinding", "explain")
-	s.Kubectl(t, "--namespace=shop", "delete", "deployments", "--all", "--wait=false")
 }

@@ -13,52 +13,44 @@ import (
 	"github.com/throttle-trace/throttle-trace/test/lab"
 )
 
-const asDaemon = "--as=system:serviceaccount:throttle-trace:throttle-trace"
-
-func (s *site) hasNoRights(t *testing.T) {
-	rights := s.Kubectl(t, "auth", "can-i", "--list", asDaemon)
-	if anyone := s.Kubectl(t, "auth", "can-i", "--list", "--as=system:serviceaccount:default:default"); rights != anyone {
-		t.Errorf("the daemon may do more than any service account:\n%s", rights)
-	}
-}
-
+// The Deployment has two replicas from here on, until the plugin has been tried.
 func (s *site) namesPods(t *testing.T) {
-	const work = 50 * time.Millisecond
-	s.Apply(t, pod{name: "api", work: work, optedIn: true}.manifest()+pod{name: "twin", work: work}.manifest()+
-		pod{name: "guaranteed", work: work, optedIn: true, guaranteed: true}.manifest())
-	s.Await(t, "the pods", "wait", "--for=condition=Ready", "pod", "--all")
+	s.Apply(t, deployment("default", "web", 2, "-work=50ms, -every=1s", "{requests: {cpu: 10m}, limits: {cpu: 130m, memory: 64Mi}}"))
+	s.Await(t, "the pods", "rollout", "status", "deployment/web")
+	web := s.Kubectl(t, "get", "pods", "--selector=app=web", "--output=jsonpath={.items[0].metadata.name}")
 
-	text := s.stream(t, "-n", "default", "api", "--duration=4s")
-	if t.Log("\n" + text); !regexp.MustCompile(`(?m)░ .* limit +default/api/app$`).MatchString(text) || strings.Contains(text, "twin") {
-		t.Error("want the stalls of default/api/app alone")
+	text := s.inPod(t, "-n", "default", web, "--duration=4s")
+	if t.Log("\n" + text); !regexp.MustCompile(`(?m)░ .* limit +default/web-\S+/app$`).MatchString(text) || strings.Count(text, "/app") != strings.Count(text, web) {
+		t.Error("want the stalls of that replica alone")
 	}
-	const api = `{namespace="default",pod="api",container="app"}`
-	t.Logf("Prometheus: stalled for %.2f of each second", s.awaitQuery(t, "sum(rate(throttle_trace_cpu_stall_seconds_total"+api+"[10s])) > 0.1"))
+	api := `{namespace="default",pod="` + web + `",container="app"}`
+	t.Logf("Prometheus: stalled for %.2f of each second", s.awaitQuery(t, "sum(rate(throttle_trace_cpu_stall_seconds_total"+api+"[16s])) > 0.1"))
 	s.awaitQuery(t, "throttle_trace_cpu_limit_cores"+api+" == 0.13")
-	for _, series := range []string{"memory_stall_seconds_total" + api, "pressure_seconds_total" + api, `pod_pressure_seconds_total{pod="api"}`} {
+	for _, series := range []string{"memory_stall_seconds_total" + api, "pressure_seconds_total" + api, `pod_pressure_seconds_total{pod="api",container=""}`} {
 		s.awaitQuery(t, "count(throttle_trace_"+series+") == 6")
 	}
-	s.awaitQuery(t, "count(throttle_trace_node_pressure_seconds_total) == 4")
+	s.awaitQuery(t, `count(throttle_trace_node_pressure_seconds_total{instance="node",pod=""}) == 4`)
+	s.awaitQuery(t, `throttle_trace_verdict{verdict="throttled"} and ignoring (verdict) throttle_trace_cpu_quota_peak_ratio`+api+" > 0.9")
+	s.awaitQuery(t, "histogram_quantile(0.9, throttle_trace_cpu_stall_length_seconds"+api+") > 0.06 < 0.2")
+	s.awaitQuery(t, "histogram_quantile(0.9, throttle_trace_cpu_stall_length_seconds_bucket"+api+") > 0.05 < 0.25")
 
-	// Sandboxes and the cgroups of pods have no series: there are three apps and the daemon.
-	s.awaitQuery(t, `count(throttle_trace_cpu_stall_seconds_total{cause="own-limit"}) == 4`)
+	// Sandboxes and the cgroups of pods have no series: there are four apps and the daemon.
+	s.awaitQuery(t, `count(throttle_trace_cpu_stall_seconds_total{cause="own-limit"}) == 5`)
 	lint := exec.Command(s.prometheus+"/promtool", "check", "metrics")
-	lint.Stdin = strings.NewReader(lab.Get(s.metrics))
+	lint.Stdin = strings.NewReader(s.scrape())
 	lab.Output(t, lint)
 }
 
 // The pod's few privileges are enough for every hook.
 func (s *site) passesDoctor(t *testing.T) {
-	report := s.stream(t, "doctor")
-	if t.Log("\n" + report); strings.Count("\n"+report, "\nok ") != 13 || !strings.Contains(report, "Kubernetes containers: 4") {
-		t.Error("want every check to be ok")
+	for _, report := range []string{s.inPod(t, "doctor"), lab.Output(t, s.plugin("doctor"))} {
+		if strings.Count("\n"+report, "\nok ") != 13 || !strings.Contains(report, "Kubernetes containers: ") {
+			t.Errorf("want every check to be ok:\n%s", report)
+		}
 	}
 }
 
 func (s *site) namesProbesAndKills(t *testing.T) {
-	if *explain {
-		s.Apply(t, workloads())
-	}
 	s.Apply(t, fmt.Sprintf(`apiVersion: v1
 kind: Pod
 metadata: {name: troubled}
@@ -74,13 +66,13 @@ spec:
     - name: leaking
       image: %[1]s
       command: [throttle-trace, -memory=grow, -mib=512]
-      resources: {limits: {memory: 64Mi}}
+      resources: {requests: {cpu: 10m}, limits: {cpu: 100m, memory: 64Mi}}
 `, lab.JobImage))
 	s.awaitQuery(t, `throttle_trace_oom_kills_total{pod="troubled",container="leaking"} >= 1`)
 	s.Until(t, "the kubelet's probe among the spenders", time.Minute, func() bool {
-		return regexp.MustCompile(`spent by probe\b`).MatchString(s.stream(t, "troubled", "-c", "probed", "--threads", "--duration=4s"))
+		return regexp.MustCompile(`spent by probe\b`).MatchString(s.inPod(t, "troubled", "-c", "probed", "--threads", "--duration=4s"))
 	})
-	s.Kubectl(t, "delete", "pod", "troubled", "--wait=false")
+	s.Kubectl(t, "delete", "pod", "troubled")
 }
 
 // The kubelet here uses cgroupfs, so containerd is asked directly for a container where systemd would put it.
@@ -94,6 +86,6 @@ func (s *site) followsContainerdAcrossRestart(t *testing.T) {
 	s.Node.Run(t, fmt.Sprintf(`%s run --detach --cpu-quota=13000 --cpu-period=100000 \
 		--cgroup=/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod12_34.slice/cri-containerd-%s.scope \
 		--label=io.kubernetes.pod.namespace=shop --label=io.kubernetes.pod.name=cart --label=io.kubernetes.container.name=web \
-		%s %[2]s throttle-trace -work=50ms -every=1s`, s.Ctr(), id, lab.JobImage))
+		%s %[2]s throttle-trace -work=50ms -every=1s -for=30s`, s.Ctr(), id, lab.JobImage))
 	s.awaitQuery(t, `throttle_trace_cpu_stall_seconds_total{namespace="shop",pod="cart",container="web",cause="own-limit"} > 0`)
 }

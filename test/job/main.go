@@ -4,6 +4,7 @@ package main
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"log"
 	"os"
 	"os/signal"
@@ -29,9 +30,11 @@ func main() {
 	flag.DurationVar(&job.Duration, "for", 24*time.Hour, "time to run")
 	join := flag.String("join", "", "a cgroup file that each working thread adds itself to")
 	name := flag.String("name", "", "a name for the process")
-	memory := flag.String("memory", "", "instead of working: read, read-once, map, grow, hold or fragment")
+	memory := flag.String("memory", "", "instead of working: read, read-once, map, grow, hold, fragment, thrash, leak or scan")
 	file := flag.String("file", "", "the file for that")
 	mebibytes := flag.Int("mib", 0, "the size for that, where there is no file")
+	paused := flag.Bool("paused", false, "wait for SIGUSR1 before starting")
+	logged := flag.Bool("log", false, "print the Unix time and the latency of each burst, in milliseconds")
 	flag.Parse()
 	debug.SetGCPercent(-1)
 	if *name != "" {
@@ -46,6 +49,14 @@ func main() {
 		os.Exit(0)
 	}()
 
+	if *paused {
+		begin := make(chan os.Signal, 1)
+		signal.Notify(begin, syscall.SIGUSR1)
+		<-begin
+	}
+	if *logged {
+		job.Done = func(latency time.Duration) { fmt.Println(time.Now().UnixMilli(), latency.Milliseconds()) }
+	}
 	var started atomic.Int32
 	job.Enter = func() {
 		if *join != "" {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -33,6 +34,8 @@ func useMemory(how, path string, size int, end time.Time) {
 		report(grow(mapMemory("", size), end))
 	case "hold":
 		hold(mapMemory(path, size), path)
+	case "thrash", "leak", "scan":
+		readAtLeisure(how, path, size)
 	case "fragment":
 		fragment(size)
 	default:
@@ -71,6 +74,28 @@ func read(path string, end time.Time, again bool) {
 		default:
 			return
 		}
+	}
+}
+
+// readAtLeisure makes a file, and reads it again and again with pauses that leave the CPUs
+// idle. A leak also takes more and more memory, and a scan's file is too long to get through.
+func readAtLeisure(how, path string, size int) {
+	const pause, leakedAtFirst = 50 * time.Millisecond, 12 << 20
+	file, err := os.Create(path)
+	check(err)
+	for written := 0; how != "scan" && written < size; written += len(buffer) {
+		_, err := file.Write(buffer)
+		check(errors.Join(err, file.Sync()))
+	}
+	check(file.Truncate(int64(size)))
+	heap, leaked := mapMemory("", 1<<30), 0
+	for round, offset := 0, 0; ; round, offset = round+1, (offset+len(buffer))%size {
+		_, err := file.ReadAt(buffer, int64(offset))
+		check(err)
+		for ; how == "leak" && leaked < leakedAtFirst+round*page; leaked += page {
+			heap[leaked] = 1
+		}
+		time.Sleep(pause)
 	}
 }
 

@@ -29,6 +29,10 @@ const (
 const (
 	// NodeName is that of the cluster's one node.
 	NodeName = "node"
+	// StaticPods is where on the node the kubelet looks for them.
+	StaticPods = "/mnt/static"
+	// Kubelet is the address of its API, which is open.
+	Kubelet = nodeAddress + ":10250"
 	// JobImage is on the node from the start. It runs test/job.
 	JobImage = "localhost/job:test"
 	// StartTimeout is generous for anything that starts under emulation.
@@ -40,8 +44,12 @@ type Cluster struct {
 	Node *Guest
 	// Dir is for files that the node reads. It sees each as it was at first sight.
 	Dir        string
+	test       *testing.T
 	programs   map[string]string
 	containerd string
+	// apiServer is its command line, and stopAPIServer ends it.
+	apiServer     []string
+	stopAPIServer func()
 }
 
 // WithCluster calls test beside a fresh cluster, in a network namespace of their own.
@@ -51,9 +59,10 @@ func WithCluster(t *testing.T, kernel, suite string, test func(*Cluster)) {
 	Need(t, "runc", "buildah")
 	kernelDir(t, kernel, "amd64")
 	emulator(t, "x86_64")
-	c := &Cluster{programs: kubernetesPrograms(t), containerd: Unpacked(t, suite, "containerd") + "/usr/bin"}
+	c := &Cluster{test: t, programs: kubernetesPrograms(t), containerd: Unpacked(t, suite, "containerd") + "/usr/bin"}
 	etcd := Unpacked(t, "trixie", "etcd-server") + "/usr/bin/etcd"
 	cni := Unpacked(t, "bookworm", "containernetworking-plugins") + "/usr/lib/cni"
+	Run(t, Root(t)+"/scripts/helm", "version")
 	if !isolate(t) {
 		return
 	}
@@ -72,7 +81,7 @@ func WithCluster(t *testing.T, kernel, suite string, test func(*Cluster)) {
 }
 
 // Serve runs a program on this machine until the test ends, and shows the end of its log if the test fails.
-func (c *Cluster) Serve(t *testing.T, program string, args ...string) {
+func (c *Cluster) Serve(t *testing.T, program string, args ...string) (kill func()) {
 	log, err := os.Create(filepath.Join(c.Dir, filepath.Base(program)+".log"))
 	Check(t, err)
 	t.Cleanup(func() {
@@ -82,7 +91,23 @@ func (c *Cluster) Serve(t *testing.T, program string, args ...string) {
 	})
 	command := exec.Command(program, args...)
 	command.Stdout, command.Stderr = log, log
-	Background(t, command)
+	exited := Background(t, command)
+	return func() {
+		_ = command.Process.Kill() // it may have ended
+		<-exited
+	}
+}
+
+// WithoutAPIServer kills the API server, calls during, and starts it again until the test of the whole cluster ends.
+func (c *Cluster) WithoutAPIServer(t *testing.T, during func()) {
+	c.stopAPIServer()
+	defer c.startAPIServer(t)
+	during()
+}
+
+func (c *Cluster) startAPIServer(t *testing.T) {
+	c.stopAPIServer = c.Serve(c.test, c.programs["kube-apiserver"], c.apiServer...)
+	c.Await(t, "the API server", "get", "--raw=/readyz")
 }
 
 func (c *Cluster) kubeconfig() string { return c.Dir + "/kubeconfig" }
@@ -101,11 +126,11 @@ func (c *Cluster) startControlPlane(t *testing.T, etcd string) {
 	"users": [{"name": "admin", "user": {"token": %q}}]}`, hostAddress, authority, token))
 
 	c.Serve(t, etcd, "--data-dir="+c.Dir+"/etcd", "--unsafe-no-fsync")
-	c.Serve(t, c.programs["kube-apiserver"], "--etcd-servers=http://127.0.0.1:2379", "--advertise-address="+hostAddress, "--secure-port=443",
-		"--cert-dir="+filepath.Dir(authority), "--token-auth-file="+Write(t, c.Dir+"/tokens", token+",admin,admin,system:masters\n"),
-		"--authorization-mode=RBAC", "--service-cluster-ip-range="+serviceNetwork, "--kubelet-preferred-address-types=InternalIP",
-		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile)
-	c.Await(t, "the API server", "get", "--raw=/readyz")
+	c.apiServer = []string{"--etcd-servers=http://127.0.0.1:2379", "--advertise-address=" + hostAddress, "--secure-port=443",
+		"--cert-dir=" + filepath.Dir(authority), "--token-auth-file=" + Write(t, c.Dir+"/tokens", token+",admin,admin,system:masters\n"),
+		"--authorization-mode=RBAC", "--service-cluster-ip-range=" + serviceNetwork, "--kubelet-preferred-address-types=InternalIP",
+		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file=" + keyFile, "--service-account-signing-key-file=" + keyFile}
+	c.startAPIServer(t)
 	common := []string{"--kubeconfig=" + c.kubeconfig(), "--leader-elect=false", "--secure-port=0"}
 	c.Serve(t, c.programs["kube-scheduler"], common...)
 	c.Serve(t, c.programs["kube-controller-manager"], append(common, "--root-ca-file="+authority)...)
@@ -121,7 +146,8 @@ cni = { bin_dir = %q, conf_dir = %q }
 	Write(t, c.Dir+"/cni/pods.conflist", fmt.Sprintf(`{"cniVersion": "1.0.0", "name": "pods", "plugins": [
 	{"type": "ptp", "ipam": {"type": "host-local", "subnet": %q, "routes": [{"dst": "0.0.0.0/0"}]}}]}`, podNetwork))
 	Write(t, c.Dir+"/kubelet.json", `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-	"cgroupDriver": "cgroupfs", "resolvConf": "", "makeIPTablesUtilChains": false, "authorization": {"mode": "AlwaysAllow"},
+	"cgroupDriver": "cgroupfs", "resolvConf": "", "makeIPTablesUtilChains": false, "staticPodPath": "`+StaticPods+`",
+	"featureGates": {"KubeletCrashLoopBackOffMax": true}, "crashLoopBackOff": {"maxContainerRestartPeriod": "2s"}, "authorization": {"mode": "AlwaysAllow"},
 	"authentication": {"anonymous": {"enabled": true}, "webhook": {"enabled": false}}}`)
 	jobImage := c.Pack(t, "./test/job", JobImage)
 
@@ -133,8 +159,8 @@ cni = { bin_dir = %q, conf_dir = %q }
 			t.Log(logs.Output)
 		}
 	})
-	c.Node.Run(t, fmt.Sprintf(`echo %s >/proc/sys/kernel/hostname; modprobe veth
-		ip link set lo up; ip address add %s/24 dev eth0; ip link set eth0 up; ip route add default via %s`, NodeName, nodeAddress, hostAddress))
+	c.Node.Run(t, fmt.Sprintf(`echo %s >/proc/sys/kernel/hostname; modprobe veth; mkdir %s
+		ip link set lo up; ip address add %s/24 dev eth0; ip link set eth0 up; ip route add default via %s`, NodeName, StaticPods, nodeAddress, hostAddress))
 	c.StartContainerd(t)
 	c.Import(t, jobImage)
 	c.Node.Run(t, fmt.Sprintf("%s --config=%s/kubelet.json --kubeconfig=%s --root-dir=/mnt/kubelet --node-ip=%s >/mnt/kubelet.log 2>&1 &",

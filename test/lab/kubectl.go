@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -14,6 +15,21 @@ import (
 // Command returns a kubectl command with the administrator's rights.
 func (c *Cluster) Command(args ...string) *exec.Cmd {
 	return exec.Command(c.programs["kubectl"], append([]string{"--kubeconfig=" + c.kubeconfig(), "--cache-dir=" + c.Dir + "/kubectl"}, args...)...)
+}
+
+// Helm runs a command that must succeed.
+func (c *Cluster) Helm(t *testing.T, args ...string) string {
+	t.Helper()
+	command := exec.Command(Root(t)+"/scripts/helm", append([]string{"--kubeconfig=" + c.kubeconfig()}, args...)...)
+	command.Env = append(os.Environ(), "HELM_CACHE_HOME="+c.Dir+"/helm")
+	return Output(t, command)
+}
+
+// Plugin returns a command that kubectl hands to a plugin in dir, with the administrator's kubeconfig.
+func (c *Cluster) Plugin(dir string, args ...string) *exec.Cmd {
+	command := exec.Command(c.programs["kubectl"], args...)
+	command.Env = append(os.Environ(), "PATH="+dir, "KUBECONFIG="+c.kubeconfig())
+	return command
 }
 
 // Kubectl runs a command that must succeed.

@@ -1,0 +1,122 @@
+// Package monitor judges every container in the background, so that a scrape only reads.
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/throttle-trace/throttle-trace/pkg/advice"
+	"github.com/throttle-trace/throttle-trace/pkg/container"
+	"github.com/throttle-trace/throttle-trace/pkg/history"
+	"github.com/throttle-trace/throttle-trace/pkg/stall"
+)
+
+const (
+	interval = 10 * time.Second
+	// A suggestion takes a hundred times as long as a verdict. It stands for this long, unless
+	// the limit changes or the stall does by this factor.
+	suggestionLife, stallChange = 5 * time.Minute, 2
+)
+
+// Finding is how a container fared in the last window.
+type Finding struct {
+	Verdict advice.Verdict
+	// Ignored says that it is meant to be capped.
+	Ignored bool
+	// Suggested is a CPU limit in millicores, or 0.
+	Suggested int64
+
+	suggestedAt stall.Time
+	suggestedOn float64
+}
+
+// Harmed says that it is losing time to something that its owner would want to hear of.
+func (f Finding) Harmed() bool {
+	switch f.Verdict {
+	case "", advice.Healthy, advice.TooLittleData:
+		return false
+	case advice.Throttled, advice.PodThrottled, advice.SaturatedCPU:
+		return !f.Ignored
+	default:
+		return true
+	}
+}
+
+// Findings are not changed once they are made.
+type Findings map[stall.Name]Finding
+
+// Monitor keeps the latest findings. Set its fields, and call Run.
+type Monitor struct {
+	History *history.History
+	// Wishes returns those of the pods that have any, by UID.
+	Wishes func() map[string]container.Wishes
+
+	findings atomic.Pointer[Findings]
+}
+
+// Findings is safe to call from any goroutine.
+func (m *Monitor) Findings() Findings { return *cmp.Or(m.findings.Load(), &Findings{}) }
+
+// Run judges until ctx ends. clock says how far history reaches.
+func (m *Monitor) Run(ctx context.Context, clock func() stall.Anchor) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			m.Judge(clock())
+		}
+	}
+}
+
+// Judge renews the findings.
+func (m *Monitor) Judge(now stall.Anchor) {
+	var (
+		before, wishes = m.Findings(), m.Wishes()
+		subjects       = m.History.Subjects(stall.Filter{})
+		findings       = make(Findings, len(subjects))
+		from           = now.Mono.Add(-advice.Window)
+		families       history.Families
+	)
+	for _, subject := range subjects {
+		wished := wishes[subject.PodUID]
+		f := Finding{Verdict: advice.Healthy, Ignored: wished.Ignored}
+		switch stalled := subject.Stalled != 0 && subject.Stalled >= from; {
+		case !stalled && subject.Ended:
+			continue
+		case !stalled && now.Mono.Sub(subject.Since) < advice.MinWall:
+			f.Verdict = advice.TooLittleData
+		case stalled:
+			if families == nil {
+				families = history.NewFamilies(subjects)
+			}
+			budget, _ := advice.ParseBudget(wished.Budget)
+			f.judge(advice.CaseOf(subject, families, stall.Interval{Start: from, End: now.Mono}, advice.Case{Now: now, Budget: budget}), subject.Limits.Time, before[subject.Name])
+		}
+		findings[subject.Name] = f
+	}
+	m.findings.Store(&findings)
+}
+
+func (f *Finding) judge(c advice.Case, limitChanged stall.Time, before Finding) {
+	judged := advice.Assess(c, 0)
+	// A new limit is judged by itself as soon as there is enough of it. A kill is never left out.
+	if limitChanged > judged.Range.Start && c.Now.Mono.Sub(limitChanged) >= interval && judged.Verdict != advice.OOMKilled {
+		judged = advice.Assess(c, limitChanged)
+	}
+	if f.Verdict = judged.Verdict; f.Ignored || (f.Verdict != advice.Throttled && f.Verdict != advice.PodThrottled) {
+		return
+	}
+	ratio := judged.StallRatio()
+	if before.Suggested != 0 && before.suggestedAt > limitChanged && c.Now.Mono.Sub(before.suggestedAt) < suggestionLife &&
+		max(ratio/before.suggestedOn, before.suggestedOn/ratio) < stallChange {
+		f.Suggested, f.suggestedAt, f.suggestedOn = before.Suggested, before.suggestedAt, before.suggestedOn
+		return
+	}
+	c.NoTable = true
+	f.Suggested, f.suggestedAt, f.suggestedOn = advice.Explain(c).Suggested(), c.Now.Mono, ratio
+}

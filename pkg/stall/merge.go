@@ -1,0 +1,94 @@
+package stall
+
+import (
+	"sync"
+	"time"
+)
+
+// Merger joins streams from several nodes, or from before and after a reboot. It gives their
+// entities new ids, and moves their times to the one clock that they share: Unix time.
+type Merger struct {
+	mu     sync.Mutex
+	sink   Sink
+	lastID ID
+}
+
+// NewMerger returns a merger into a sink, which it calls from one goroutine at a time.
+func NewMerger(sink Sink) *Merger { return &Merger{sink: sink} }
+
+// UnixTime is a wall-clock time as a Merger gives it.
+func UnixTime(wall time.Time) Time { return Time(wall.UnixMicro()) * Time(time.Microsecond) }
+
+// Between calls f while no event is being emitted.
+func (m *Merger) Between(f func() error) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return f()
+}
+
+// Input returns a sink for a stream that begins with its node's Start and an Anchor. prefix
+// goes before the names of cgroups, which nodes have in common.
+func (m *Merger) Input(prefix string) Sink {
+	return &input{Merger: m, prefix: prefix, ids: map[ID]ID{}}
+}
+
+type input struct {
+	*Merger
+	prefix string
+	ids    map[ID]ID
+	// node waits for the anchor, which gives the offset.
+	node     *Start
+	offset   time.Duration
+	anchored bool
+}
+
+func (in *input) Emit(id ID, event Event) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch e := event.(type) {
+	case *Start:
+		start := *e
+		if start.Cgroup != "" {
+			start.Cgroup, start.Path = in.prefix+start.Cgroup, in.prefix+start.Path
+		}
+		if _, known := in.ids[id]; !known {
+			in.lastID++
+			in.ids[id] = in.lastID
+		}
+		if event = &start; !in.anchored {
+			in.node = &start
+		}
+	case *Anchor:
+		if !in.anchored && in.node != nil {
+			in.offset, in.anchored = UnixTime(e.Wall).Sub(e.Mono), true
+			in.pass(id, in.node)
+		}
+		event = &Anchor{Mono: e.Mono, Wall: time.Unix(0, int64(e.Mono.Add(in.offset)))}
+	case *End:
+		defer delete(in.ids, id)
+	}
+	if in.anchored {
+		in.pass(id, event)
+	}
+}
+
+// pass leaves the event as it found it.
+func (in *input) pass(id ID, event Event) {
+	shift(event, in.offset)
+	in.sink.Emit(in.ids[id], event)
+	shift(event, -in.offset)
+}
+
+func (i *Instant) shift(by time.Duration) { i.Time = i.Time.Add(by) }
+
+func (i *Interval) shift(by time.Duration) { i.Start, i.End = i.Start.Add(by), i.End.Add(by) }
+
+func (a *Anchor) shift(by time.Duration) { a.Mono = a.Mono.Add(by) }
+
+func (s *Start) shift(by time.Duration) {
+	if s.Time = s.Time.Add(by); s.Created != 0 {
+		s.Created = s.Created.Add(by)
+	}
+}
+
+func shift(event Event, by time.Duration) { event.(interface{ shift(time.Duration) }).shift(by) }
