@@ -58,7 +58,7 @@ quick:
 test: KERNELS := $(firstword $(KERNELS)) $(lastword $(KERNELS))
 test: CONTAINERDS := sid
 test: LESSER :=
-test: LONG := false
+test: LONG :=
 test test-all: lint quick test-host test-guests test-cluster
 test-all: test-arm64
 
@@ -72,9 +72,10 @@ test-guests:
 
 # Debian suites: sid has containerd 2, and trixie has 1.7.
 CONTAINERDS ?= sid trixie
-LONG ?= true
+# A pattern for the long steps.
+LONG ?= .
 test-cluster:
-	$(E2E) ./test/cluster -args -containerd '$(CONTAINERDS)' -long=$(LONG)
+	$(E2E) ./test/cluster -args -containerd '$(CONTAINERDS)' -long '$(LONG)'
 
 test-arm64:
 	$(E2E) ./test/arm64
@@ -86,4 +87,4 @@ bench-predict: build
 	$(SUDO) bin/predict -runs dist/runs -arrivals '$(ARRIVALS)' $(FLAGS)
 
 bench:
-	$(E2E) -run '^$$' -bench . -benchmem ./pkg/...
+	$(E2E) -run '^$$' -bench . -benchmem ./pkg/... ./test/views

@@ -49,9 +49,11 @@ func (r realRuns) servers(log []time.Duration) []server {
 		{workload{"node-http", clumps(4, 3, 50*ms), 0, 0, 0, 15}, 200, []string{"node", "-e", nodeServer}},
 		{workload{"pipelines", clumps(2, 3, 100*ms), 0, 0, 0, 16}, 240,
 			[]string{"sh", "-c", "echo stdin; while read -r job; do seq 100000 | gzip -1 | cksum >/dev/null; done"}},
-		// The model was fixed before this one was first run.
 		{workload{"perl", clumps(1.5, 5, 200*ms), 0, 0, 0, 17}, 200,
 			[]string{"perl", "-e", `$| = 1; print "stdin\n"; while (<STDIN>) { my %seen; $seen{$_ % 5000} .= "x" for 1 .. 150000 }`}},
+		// The model was fixed before this one was first looked at.
+		{workload{"sort", clumps(1.2, 6, 300*ms), 0, 0, 0, 18}, 220,
+			[]string{"sh", "-c", "echo stdin; while read -r job; do seq 40000 | sort -rn | tail -1 >/dev/null; done"}},
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/exporter-toolkit/web"
@@ -73,7 +74,7 @@ func (d *daemon) run(ctx context.Context) (err error) {
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	if err := web.Validate(d.webConfig); err != nil {
-		return fmt.Errorf("--web-config: %w", err)
+		return fmt.Errorf("--web-config: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
 	var client *kube.Client
 	d.log, d.recent = newLogger(), history.New(int(d.historyBytes))

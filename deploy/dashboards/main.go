@@ -6,22 +6,20 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-
-	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 )
 
 //go:generate go run . ../chart/files/dashboards
 
 func main() {
-	for name, board := range map[string]*dashboard.DashboardBuilder{"cluster": cluster(), "workload": workload(), "node": node()} {
-		if err := write(filepath.Join(os.Args[1], name+".json"), board); err != nil {
+	for name, b := range map[string]*board{"cluster": cluster(), "workload": workload(), "node": node()} {
+		if err := write(filepath.Join(os.Args[1], name+".json"), b); err != nil {
 			log.Fatalf("%s: %v", name, err)
 		}
 	}
 }
 
-func write(path string, board *dashboard.DashboardBuilder) error {
-	built, err := board.Build()
+func write(path string, b *board) error {
+	built, err := b.Build()
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/units"
 )
 
-func node() *dashboard.DashboardBuilder {
+func node() *board {
 	const on = `instance="$instance"`
 	// Other jobs may have the same instance.
 	own := func(expression string) string {

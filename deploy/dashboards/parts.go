@@ -24,12 +24,16 @@ const (
 	fullName = "{{namespace}} {{pod}} {{container}}{{cgroup}}"
 )
 
+// board is of the classic schema. The SDK prefers the next, which older Grafanas cannot load.
+type board = dashboard.DashboardBuilder //nolint:staticcheck // see above
+
 func source() common.DataSourceRef {
 	return common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
 }
 
-func newBoard(name, description string) *dashboard.DashboardBuilder {
-	return dashboard.NewDashboardBuilder("throttle-trace / "+name).Uid(tag+"-"+strings.ToLower(name)).Description(description).
+func newBoard(name, description string) *board {
+	b := dashboard.NewDashboardBuilder("throttle-trace / " + name) //nolint:staticcheck // see board
+	return b.Uid(tag+"-"+strings.ToLower(name)).Description(description).
 		Tags([]string{tag}).Time("now-3h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
 		Link(dashboard.NewDashboardLinkBuilder(tag).Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{tag}).KeepTime(true)).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
@@ -73,8 +77,8 @@ func graph(title, description, unit string, queries ...*prometheus.DataqueryBuil
 		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending))
 }
 
-func figure(title, description, unit, expression string) *stat.PanelBuilder {
-	return stat.NewPanelBuilder().Title(title).Description(description).Datasource(source()).Unit(unit).Decimals(0).Span(6).Height(4).
+func figure(title, description, expression string) *stat.PanelBuilder {
+	return stat.NewPanelBuilder().Title(title).Description(description).Datasource(source()).Unit(units.Short).Decimals(0).Span(6).Height(4).
 		ColorMode(common.BigValueColorModeNone).ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"})).
 		WithTarget(query(expression, "").RefId("A").Instant())
 }

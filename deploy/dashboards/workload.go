@@ -8,7 +8,7 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/units"
 )
 
-func workload() *dashboard.DashboardBuilder {
+func workload() *board {
 	const (
 		namespace = `namespace="$namespace"`
 		pods      = namespace + `,pod=~"$pod"`

@@ -155,7 +155,7 @@ func TestThirdRaiseInAnHourIsFollowedByTheLongWait(t *testing.T) {
 	var times []time.Duration
 	for r.elapsed < 20*time.Minute && len(times) < 4 {
 		// It outgrows each limit, once that has been found to help.
-		if r.work = always(time.Duration(r.app.CPU.Limit) * 180 * time.Microsecond); r.now().Wall.Sub(r.pod.ResizedByDaemon) < 36*time.Second {
+		if r.work = always(time.Duration(r.app.CPU.Limit) * 210 * time.Microsecond); r.now().Wall.Sub(r.pod.ResizedByDaemon) < 36*time.Second {
 			r.work = always(time.Duration(0))
 		}
 		if len(r.pass(Interval)) > len(times) {

@@ -26,6 +26,9 @@ const (
 	unluckyStall                                = 200 * time.Millisecond
 	longBacklog                                 = 2 * time.Second
 
+	// spare is added for what a short time cannot show.
+	spare = 1.08
+
 	// contendedShare of the time spent waiting for a CPU, beyond the throttling, is worth heeding.
 	contendedShare = 0.05
 )
@@ -121,7 +124,7 @@ func cpuNeed(e *evidence, rule Rule) *need {
 		} else if longest > longBacklog {
 			most = mostFactorIfUnsure
 		}
-		return min(max(smallest, int64(float64(limit)*leastFactor)), roundDown(kube.CPU, limit*most))
+		return min(max(int64(float64(smallest)*spare), int64(float64(limit)*leastFactor)), roundDown(kube.CPU, limit*most))
 	}
 	return n
 }

@@ -1,6 +1,8 @@
 package stall
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 )
@@ -26,18 +28,18 @@ func (m *Merger) Between(f func() error) error {
 	return f()
 }
 
-// Input returns a sink for a stream that begins with its node's Start and an Anchor. prefix
+// Input returns a sink for one stream. prefix
 // goes before the names of cgroups, which nodes have in common.
 func (m *Merger) Input(prefix string) Sink {
-	return &input{Merger: m, prefix: prefix, ids: map[ID]ID{}}
+	return &input{Merger: m, prefix: prefix, ids: map[ID]ID{}, early: map[ID]*Start{}}
 }
 
 type input struct {
 	*Merger
 	prefix string
 	ids    map[ID]ID
-	// node waits for the anchor, which gives the offset.
-	node     *Start
+	// early holds the Starts that wait for the first anchor, which gives the offset. Other events before it are dropped.
+	early    map[ID]*Start
 	offset   time.Duration
 	anchored bool
 }
@@ -56,16 +58,19 @@ func (in *input) Emit(id ID, event Event) {
 			in.ids[id] = in.lastID
 		}
 		if event = &start; !in.anchored {
-			in.node = &start
+			in.early[id] = &start
 		}
 	case *Anchor:
-		if !in.anchored && in.node != nil {
+		if !in.anchored {
 			in.offset, in.anchored = UnixTime(e.Wall).Sub(e.Mono), true
-			in.pass(id, in.node)
+			for _, id := range slices.Sorted(maps.Keys(in.early)) {
+				in.pass(id, in.early[id])
+			}
 		}
 		event = &Anchor{Mono: e.Mono, Wall: time.Unix(0, int64(e.Mono.Add(in.offset)))}
 	case *End:
 		defer delete(in.ids, id)
+		delete(in.early, id)
 	}
 	if in.anchored {
 		in.pass(id, event)

@@ -125,7 +125,7 @@ func (p *page) row(name, text string) {
 }
 
 func (p *page) evidence() {
-	p.row("Observed", fmt.Sprintf("%s, from %s to %s", Duration(p.Wall()), clock(p.Explanation, p.Range.Start), clock(p.Explanation, p.Range.End)))
+	p.row("Observed", fmt.Sprintf("%s, from %s to %s", Duration(p.Wall()), clock(p.Explanation, p.Range.Start), p.Anchor.WallTime(p.Range.End).Format(time.TimeOnly)))
 	if p.LeftOut != "" {
 		p.row("Left out", fmt.Sprintf("%s of %s, with %s of CPU stall", Duration(p.Whole.Wall()-p.Wall()), p.LeftOut, Duration(p.Whole.CPUStall()-p.CPUStall())))
 	} else if p.InStartUp {
@@ -185,7 +185,8 @@ func (p *page) memoryEvidence() {
 	} else if reclaim := p.Held[stall.Reclaim]; reclaim > 0 {
 		p.row("Reclaim time", fmt.Sprintf("%s (%s) spent freeing memory", Duration(reclaim), p.share(reclaim)))
 	}
-	if used, known := p.WorkingSet(); known && p.Limits.Binding().MemoryMax > 0 {
+	// After a kill, the last sample is of what was left.
+	if used, known := p.WorkingSet(); known && p.Limits.Binding().MemoryMax > 0 && p.Verdict != advice.OOMKilled {
 		p.row("Working set", mebibytes(used)+" under a limit of "+memoryLimit(p.Limits.Binding().MemoryMax))
 	}
 	if p.Thrashing() {

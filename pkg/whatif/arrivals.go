@@ -16,26 +16,27 @@ const (
 	maxPieces = 6
 )
 
+// maxLumps bounds the work of replaying one backlog.
+const maxLumps = 1000
+
 // guess is a view of when the work of a backlog arrived: some flowed in throughout, and the
-// rest came at the start, which stalls more.
+// rest came in lumps, which stall more.
 type guess struct {
 	// surge is how many times the background flowed in. A backlog forms when more than usual arrives.
 	surge float64
 	// late is the share of the rest that flowed in too.
 	late float64
-	// lasting is such a share for a backlog of longBacklog or more, and less of it holds for a
-	// shorter one. One lump of work seldom takes seconds to clear, and a busy spell does.
-	lasting float64
+	// lump is the size of one, in usual backlogs: one that is larger than usual is most likely
+	// several that ran together. With 0, all of it came at the start.
+	lump float64
 }
 
-const longBacklog = time.Second
-
-// The figures were fitted to other cases of the benchmark's workloads, simulated and real.
+// The figures were fitted to the benchmark's workloads, simulated and real.
 var (
-	likely   = guess{surge: 3.75, lasting: 0.33}
+	likely   = guess{surge: 3, lump: 1.1}
 	cautious = guess{surge: 3}
-	worst    = guess{surge: 1}
-	best     = guess{surge: 6, late: 0.35, lasting: 0.6}
+	worst    = guess{surge: 1.5}
+	best     = guess{surge: 5, late: 0.2, lump: 0.7}
 )
 
 // arrivals returns the work in time order. shift moves the backlogs against the periods,
@@ -45,9 +46,14 @@ func (d *demand) arrivals(g guess, shift time.Duration) []arrival {
 	var placed []arrival
 	for _, b := range d.backlogs {
 		flowing := min(b.work, time.Duration(float64(b.background)*g.surge))
-		late := max(g.late, g.lasting*min(1, float64(b.Length())/float64(longBacklog)))
-		flowing += time.Duration(float64(b.work-flowing) * late)
-		placed = append(placed, arrival{b.Start.Add(shift), b.work - flowing})
+		flowing += time.Duration(float64(b.work-flowing) * g.late)
+		lumps := 1
+		if g.lump > 0 {
+			lumps = max(1, int(min(maxLumps, float64(b.work-flowing)/(g.lump*float64(d.usual))+0.5)))
+		}
+		for _, offset := range busyOffsets(lumps, b.Length(), random) {
+			placed = append(placed, arrival{b.Start.Add(shift + offset), (b.work - flowing) / time.Duration(lumps)})
+		}
 		placed = d.scatter(placed, stall.Interval{Start: b.Start.Add(shift - b.lead), End: b.End.Add(shift)}, flowing, random)
 	}
 	slices.SortFunc(placed, byTime)
@@ -85,3 +91,27 @@ func (d *demand) scatter(arrivals []arrival, within stall.Interval, work time.Du
 }
 
 func byTime(a, b arrival) int { return cmp.Compare(a.at, b.at) }
+
+// busyOffsets returns when n equal lumps may have come, by chance, if together they kept a
+// queue busy for length. Of n random points on a circle, exactly one is such a beginning.
+func busyOffsets(n int, length time.Duration, random *rand.Rand) []time.Duration {
+	if n == 1 || length <= 0 {
+		return make([]time.Duration, n)
+	}
+	offsets := make([]time.Duration, n)
+	for i := range offsets {
+		offsets[i] = time.Duration(random.Int64N(int64(length)))
+	}
+	slices.Sort(offsets)
+	first, each := 0, length/time.Duration(n)
+	for i, offset := range offsets {
+		if offset-time.Duration(i)*each > offsets[first]-time.Duration(first)*each {
+			first = i
+		}
+	}
+	begin := offsets[first]
+	for i := range offsets {
+		offsets[i] = (offsets[i] - begin + length) % length
+	}
+	return offsets
+}

@@ -2,6 +2,7 @@ package whatif
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
@@ -32,6 +33,8 @@ type demand struct {
 	backlogs []backlog
 	// stalled counts the backlogs that a limit made. The others are bursts that got through.
 	stalled int
+	// usual is the median work of a backlog.
+	usual time.Duration
 	// loose is the work of periods with no backlog, each piece somewhere in its period.
 	loose []arrival
 }
@@ -62,6 +65,12 @@ func infer(t *Trace) *demand {
 	d.estimateBackground(t.periods, calm)
 	d.stalled = len(d.backlogs)
 	d.joinBursts(t.periods, calm)
+	works := []time.Duration{1}
+	for _, b := range d.backlogs {
+		works = append(works, b.work)
+	}
+	slices.Sort(works)
+	d.usual = max(1, works[len(works)/2])
 	random := rand.New(rand.NewPCG(1, 2))
 	for i, work := range calm {
 		d.loose = d.scatter(d.loose, t.periods[i].Interval, work, random)

@@ -14,6 +14,8 @@ const (
 	margin = 1.06
 	// slack widens a range for what the model leaves out: ticks, slices and chance.
 	slack = 0.004
+	// drift widens it in proportion: the same work takes more or less CPU from run to run.
+	drift = 0.08
 	// Step is the granularity of limits in millicores: systemd rounds quotas to it.
 	Step = 10
 	// maxMillicores ends the search for a limit.
@@ -151,9 +153,9 @@ func (m *Model) Predict(change Change) Prediction {
 		ratio := m.stallRatio(change, draw{likely, phase})
 		p = Prediction{min(p.Low, ratio), p.Likely + ratio/phases, max(p.High, ratio)}
 	}
-	p.Low = max(0, min(p.Low, m.stallRatio(change, draw{best, 0}))-slack)
+	p.Low = max(0, min(p.Low, m.stallRatio(change, draw{best, 0}))*(1-drift)-slack)
 	if p.High = max(p.High, m.stallRatio(change, draw{worst, 0})); p.High > 0 {
-		p.High = min(1, p.High+slack)
+		p.High = min(1, p.High*(1+drift)+slack)
 	}
 	return p
 }

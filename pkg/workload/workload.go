@@ -25,6 +25,9 @@ type Job struct {
 	Duration    time.Duration
 	// Enter, if set, is called on each thread before it works. The thread ends with its work.
 	Enter func()
+	// AllIn counts what the process has used since the last burst as a part of the next, so that
+	// its cgroup is charged Work and no more. It is for one thread.
+	AllIn bool
 	// Done, if set, is called after each burst.
 	Done func(latency time.Duration)
 }
@@ -73,7 +76,11 @@ func (j Job) runThread(start stall.Time) (result Result) {
 	}
 	usedBefore := read(unix.CLOCK_THREAD_CPUTIME_ID)
 	end := start.Add(j.Duration)
-	last := start
+	last, clock := start, int32(unix.CLOCK_THREAD_CPUTIME_ID)
+	if j.AllIn {
+		clock = unix.CLOCK_PROCESS_CPUTIME_ID
+	}
+	done := read(clock)
 	for due := start; due < end && last < end; due = due.Add(j.Every) {
 		if j.Every == 0 {
 			due = last
@@ -86,8 +93,11 @@ func (j Job) runThread(start stall.Time) (result Result) {
 			last = due
 		}
 		// Work is measured in CPU time, so that it is the same on a slow machine.
-		for done := read(unix.CLOCK_THREAD_CPUTIME_ID).Add(j.Work); ; {
-			finished := read(unix.CLOCK_THREAD_CPUTIME_ID) >= done
+		if !j.AllIn {
+			done = read(clock)
+		}
+		for done = done.Add(j.Work); ; {
+			finished := read(clock) >= done
 			now := read(unix.CLOCK_REALTIME)
 			if now.Sub(last) >= MinPause {
 				result.Pauses.Add(stall.Interval{Start: last, End: now})

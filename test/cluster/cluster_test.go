@@ -14,7 +14,7 @@ import (
 var (
 	kernel      = flag.String("kernel", "6.12", "the node's Debian kernel series")
 	containerds = flag.String("containerd", "sid", "Debian suites to take containerd from, with spaces between")
-	long        = flag.Bool("long", false, "with the first of them, also run the scenarios that take a quarter of an hour")
+	long        = flag.String("long", "", "a pattern for the long steps to run with the first of them; all take 20 minutes")
 )
 
 func TestCluster(t *testing.T) {
@@ -22,7 +22,10 @@ func TestCluster(t *testing.T) {
 	for i, suite := range strings.Fields(*containerds) {
 		t.Run("containerd-"+suite, func(t *testing.T) {
 			lab.WithCluster(t, *kernel, suite, func(cluster *lab.Cluster) {
-				s := &site{Cluster: cluster, prometheus: prometheus, long: *long && i == 0}
+				s := &site{Cluster: cluster, prometheus: prometheus}
+				if i == 0 {
+					s.long = *long
+				}
 				s.install(t)
 				// A step may use the pods of those before.
 				for _, step := range []struct {
@@ -52,7 +55,7 @@ func TestCluster(t *testing.T) {
 					{"uninstall", s.leavesOnlyItsState, false},
 					{"plain manifests", s.installsWithoutHelm, false},
 				} {
-					if s.long || !step.long {
+					if !step.long || s.runs(step.name) {
 						t.Run(step.name, step.run)
 					}
 				}

@@ -79,7 +79,7 @@ webhooks:
 }
 
 func (s *site) raisesOnceThroughFaults(t *testing.T) {
-	requests, heavy := annotated("allow", "requests"), doing("-work=100ms")
+	requests, heavy := annotated("allow", "requests"), doing("-work=80ms", "-every=1013ms")
 	// The node has two CPUs to request. The first Guaranteed pod's raise is more than that, and the second's more than is left.
 	s.create(t, bursty("rehearsed", optedIn, paused), bursty("unsent", optedIn, paused), bursty("unanswered", optedIn, paused),
 		bursty("infeasible", optedIn, paused, heavy, guaranteed, requests, withContainer("large", amounts("1500m", "16Mi"), "-paused")),

@@ -28,7 +28,6 @@ func (s *site) tellsPodsApart(t *testing.T) {
 		s.Kubectl(t, "create", "namespace", namespace)
 		s.Await(t, "its account", "--namespace="+namespace, "get", "serviceaccount/default")
 	}
-	s.Apply(t, alertPods())
 	t.Run("never", s.tellsWhatItNeverResizes)
 
 	requests := annotated("allow", "requests")
@@ -75,7 +74,7 @@ func (s *site) tellsPodsApart(t *testing.T) {
 		"whole":        {"RaiseFailed", "the pod's own CPU limit", "pod-level resources"},
 		"quota/app":    {"RaiseFailed", "exceeded quota"},
 		"capped/app":   {"RaiseFailed", "maximum memory usage per Container"},
-		"defaults/app": {"RaiseFailed", "would also set the CPU limit of container bare"},
+		"defaults/app": {"RaiseFailed", "may not add a limit"},
 	} {
 		s.awaitEvent(t, name, 90*time.Second, words...)
 	}

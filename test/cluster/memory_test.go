@@ -36,8 +36,8 @@ func (s *site) memoryPressure(t *testing.T, p *pod, over time.Duration) float64 
 }
 
 func (s *site) raisesMemory(t *testing.T) {
-	s.create(t, bursty("thrash", optedIn, reading("thrash", 33)), bursty("scan", optedIn, reading("scan", 1<<16)),
-		bursty("leak", optedIn, reading("leak", 21), annotated("max-memory", "38Mi")))
+	s.create(t, bursty("thrash", optedIn, reading("thrash", 29)), bursty("scan", optedIn, reading("scan", 1<<16)),
+		bursty("leak", optedIn, reading("leak", 18), annotated("max-memory", "38Mi")))
 	pods := s.pastStartUp(t, "thrash", "scan", "leak")
 	s.begin(t, pods...)
 	time.Sleep(20 * time.Second)
@@ -54,8 +54,8 @@ func (s *site) raisesMemory(t *testing.T) {
 	s.awaitEvent(t, "leak", 2*time.Minute, "MemoryLimitRaiseSkipped", "ceiling of 38Mi")
 	s.awaitQuery(t, `throttle_trace_resize_blocked{pod="leak",resource="memory",reason="ceiling"}`)
 	s.checkPatches(t, 0, "scan")
-	if verdict := s.explain(t, "scan", "--since=1m")[0].Verdict; verdict != advice.MemoryLimit && verdict != advice.IOBound {
-		t.Errorf("the one-pass reader is %s, so nothing tempts the daemon", verdict)
+	if scanning <= advice.DefaultBudget {
+		t.Error("the one-pass reader hardly stalls, so nothing tempts the daemon")
 	}
 
 	// Its page cache now fills more than the old limit.

@@ -19,10 +19,10 @@ import (
 // the pod's cgroup from doing a part of the throttling, which cAdvisor's counters would miss.
 func alertPods() string {
 	bare := withContainer("sidecar", nil)
-	return bursty("harmless", doing("-work=38ms", "-every=45s"), bare).manifest() +
+	return bursty("harmless", doing("-work=38ms", "-all-in=false", "-every=45s"), bare).manifest() +
 		bursty("ignored", doing("-every=0", "-log=false"), limited("20m", ""), bare, func(p *pod) { p.Labels["throttle-trace/ignore"] = "true" }).manifest() +
 		bursty("tolerant", annotated("stall-budget", "50%"), bare).manifest() +
-		bursty("shared", doing("-work=16ms", "-every=510ms"), withContainer("busy", nil, "-work=12ms", "-every=100ms"), func(p *pod) {
+		bursty("shared", doing("-work=16ms", "-all-in=false", "-every=510ms"), withContainer("busy", nil, "-work=12ms", "-every=100ms"), func(p *pod) {
 			p.Spec.Resources, p.app().Resources = &corev1.ResourceRequirements{Requests: amounts("10m", ""), Limits: amounts("220m", "")}, corev1.ResourceRequirements{}
 		}).manifest()
 }
@@ -39,7 +39,7 @@ func (s *site) alertsOnHarmAlone(t *testing.T) {
 		throttled := s.awaitQuery(t, "increase(container_cpu_cfs_throttled_periods_total"+of+"[5m]) / increase(container_cpu_cfs_periods_total"+of+"[5m])"+
 			" and on (namespace, pod, container) throttle_trace_cpu_periods_total")
 		stalled := s.awaitQuery(t, "sum(rate(throttle_trace_cpu_stall_seconds_total"+of+"[5m]))")
-		fired := len(s.queryWholeRun(ours+name+`"}`)) > 0
+		fired := len(query("max_over_time("+ours+name+`"}[1h])`)) > 0
 		t.Logf("%s: %.0f%% of its periods throttled by cAdvisor; stalled for %.1f%% of the time; our alert fired: %v", name, 100*throttled, 100*stalled, fired)
 		// How much of a plain pod's throttling its container's counter sees is chance.
 		if fired != want.ours || (name != "twin" && (throttled > 0.25) != want.common) {

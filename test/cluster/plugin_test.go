@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,13 +19,13 @@ func (s *site) servesThePlugin(t *testing.T) {
 	if text := lab.Output(t, s.plugin("explain", "deployment/web")); strings.Count(text, "is throttled: it stood still") != 2 || strings.Contains(text, "twin") {
 		t.Errorf("want the verdict on both replicas:\n%s", text)
 	}
-	for args, want := range map[string]int{"-l app=web": 2, "deploy web": 2, "twin": 1, "": 4, "node/node -c daemon": 1, "-n throttle-trace --context lab": 1} {
+	for args, want := range map[string]int{"-l app=web": 2, "deploy web": 2, "twin": 1, "": 6, "node/node -c daemon": 1, "-n throttle-trace --context lab": 1} {
 		if got := len(s.explain(t, strings.Fields(args)...)); got != want {
 			t.Errorf("explain %s: %d containers, want %d", args, got, want)
 		}
 	}
-	if ranking := strings.Split(lab.Output(t, s.plugin("top", "-A")), "\n"); !strings.Contains(ranking[1], "throttled") {
-		t.Errorf("top:\n%s", strings.Join(ranking, "\n"))
+	if ranking := lab.Output(t, s.plugin("top", "-A")); !regexp.MustCompile(`default/web-.* throttled\n(?s:.*)default/twin/app .* healthy`).MatchString(ranking) {
+		t.Errorf("top:\n%s", ranking)
 	}
 	s.streamsPromptly(t)
 

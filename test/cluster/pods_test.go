@@ -46,7 +46,7 @@ func bursty(name string, options ...option) *pod {
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{}, Annotations: map[string]string{}},
 		Spec: corev1.PodSpec{
 			TerminationGracePeriodSeconds: new(int64(1)), AutomountServiceAccountToken: new(false), HostNetwork: true, // all three save the emulator time
-			Containers: []corev1.Container{job("app", "-work=30ms", "-every=1s", "-log")},
+			Containers: []corev1.Container{job("app", "-work=30ms", "-every=1s", "-all-in", "-log")},
 		},
 	}}
 	p.Namespace, p.Name = split(name)
@@ -160,20 +160,20 @@ func (s *site) events(t *testing.T, name string) string {
 		`--output=jsonpath={range .items[*]}{.reason}: {.message}{"\n"}{end}`)
 }
 
-// awaitEvent returns the first Event that has all the words.
-func (s *site) awaitEvent(t *testing.T, name string, timeout time.Duration, words ...string) string {
+// awaitEvent waits for an Event that has all the words.
+func (s *site) awaitEvent(t *testing.T, name string, timeout time.Duration, words ...string) {
 	t.Helper()
 	for deadline := time.Now().Add(timeout); ; time.Sleep(2 * time.Second) {
 		all := s.events(t, name)
 		for event := range strings.Lines(all) {
 			if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(event, word) }) {
 				t.Log(name, strings.TrimSpace(event))
-				return event
+				return
 			}
 		}
 		if time.Now().After(deadline) {
 			t.Errorf("%s has no Event with %q, but:\n%s", name, words, all)
-			return ""
+			return
 		}
 	}
 }

@@ -32,7 +32,7 @@ scrape_configs:
     relabel_configs: %s
     file_sd_configs: [{files: [targets.json], refresh_interval: 1s}]
 `, of("podmonitor", ".spec.podMetricsEndpoints[0].honorLabels"), relabelings)
-	if s.long {
+	if s.runs("alerts") {
 		config += `  - job_name: cadvisor
     scrape_interval: 30s
     scheme: https

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -25,12 +26,17 @@ const (
 type site struct {
 	*lab.Cluster
 	prometheus, plugins string
-	long                bool
-	began               time.Time
+	// long matches the long steps that are to run.
+	long  string
+	began time.Time
 	// programs are those of BPF on the node before the install.
 	programs string
 	// daemon is the name of the daemon's pod, and address its own.
 	daemon, address string
+}
+
+func (s *site) runs(step string) bool {
+	return s.long != "" && regexp.MustCompile(s.long).MatchString(step)
 }
 
 func (s *site) install(t *testing.T) {
@@ -64,7 +70,7 @@ func (s *site) awaitDaemon(t *testing.T) {
 func (s *site) scrape() string { return lab.Get("http://" + s.address + ":9753/metrics") }
 
 // daemonPID is a shell expression on the node.
-const daemonPID = "$(pgrep -f '^/usr/bin/throttle-trace daemon')"
+const daemonPID = "$(pgrep -f '^/usr/bin/throttle-trace daemon .*--resize')"
 
 // killDaemon returns when the kubelet has started another, in the same pod.
 func (s *site) killDaemon(t *testing.T, andThen string) {

@@ -18,7 +18,7 @@ import (
 var (
 	kernels  = flag.String("kernels", "6.12", "Debian kernel series, with spaces between")
 	lesser   = flag.String("lesser", "", "series to run with PSI off, and with cgroup v1 where they have it")
-	verdicts = flag.String("verdicts", "6.12", "the one series that also gets the table of verdicts, which is slow and the same on all")
+	verdicts = flag.String("verdicts", "6.12", "the one series that also gets the table of verdicts and the full disk, which are slow and the same on all")
 	only     = flag.String("only", "", "a pattern for the tests to run inside the guests")
 )
 
@@ -35,7 +35,7 @@ func TestKernels(t *testing.T) {
 	for kernel := range strings.FieldsSeq(*kernels) {
 		skip := "OnHardware|OnLesserNode"
 		if kernel != *verdicts {
-			skip += "|Verdicts"
+			skip += "|Verdicts|FullDisk"
 		}
 		t.Run(kernel, func(t *testing.T) {
 			runIn(t, lab.Machine{Kernel: kernel}, script("", skip)+"; ./probe.test -test.v -test.run=CutWalk")

@@ -26,6 +26,7 @@ func main() {
 	var job workload.Job
 	flag.IntVar(&job.Threads, "threads", 1, "threads that work, each on a CPU of its own if there are several")
 	flag.DurationVar(&job.Work, "work", 0, "CPU time of a burst")
+	flag.BoolVar(&job.AllIn, "all-in", false, "count the runtime's own CPU time, which is large under emulation, as work")
 	flag.DurationVar(&job.Every, "every", 0, "time between bursts")
 	flag.DurationVar(&job.Duration, "for", 24*time.Hour, "time to run")
 	join := flag.String("join", "", "a cgroup file that each working thread adds itself to")

@@ -48,7 +48,7 @@ func startWatcher(t *testing.T, flags ...string) *watcher {
 	if emulated {
 		lab.Run(t, "ip", "link", "set", "lo", "up")
 	}
-	daemon := throttleTrace(t, append(flags, "daemon", "--listen=127.0.0.1:0", "--socket="+w.socket, "--containerd-socket="+temporary+"/none", "--state-dir="+w.socket+".state")...)
+	daemon := throttleTrace(t, append([]string{"daemon", "--listen=127.0.0.1:0", "--socket=" + w.socket, "--containerd-socket=" + temporary + "/none", "--state-dir=" + w.socket + ".state"}, flags...)...)
 	w.url = "http://" + w.start(t, daemon, `listen=(\S+)`)
 	w.follow(t, "--all")
 	return w

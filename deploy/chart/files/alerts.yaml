@@ -1,4 +1,5 @@
 # There is no alert on a node's CPU pressure: one throttled pod turns it red.
+# Gauges are read with last_over_time, or one failed scrape would start an alert's wait again.
 groups:
   - name: throttle-trace
     rules:
@@ -9,8 +10,8 @@ groups:
             sum without (verdict) (count_over_time(throttle_trace_verdict{verdict=~"throttled|pod-throttled|saturated"}[5m]))
             / sum without (verdict) (count_over_time(throttle_trace_verdict[5m]))
           ) > 0.5
-          and max without (verdict) (throttle_trace_verdict)
-          unless throttle_trace_ignored
+          and max without (verdict) (last_over_time(throttle_trace_verdict[2m]))
+          unless last_over_time(throttle_trace_ignored[5m])
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -50,15 +51,15 @@ groups:
           runbook_url: https://github.com/throttle-trace/throttle-trace/blob/main/docs/runbook.md#throttletracenodestalled
       - alert: ThrottleTraceResizeStuck
         expr: |
-          time() - throttle_trace_resize_pending_timestamp_seconds > 180
-          or max without (reason) (throttle_trace_resize_blocked{reason="stuck"})
+          time() - last_over_time(throttle_trace_resize_pending_timestamp_seconds[2m]) > 180
+          or max without (reason) (last_over_time(throttle_trace_resize_blocked{reason="stuck"}[2m]))
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: 'A {{ $labels.resource }} resize of {{ $labels.namespace }}/{{ $labels.pod }} has not reached the kernel.'
           runbook_url: https://github.com/throttle-trace/throttle-trace/blob/main/docs/runbook.md#throttletraceresizestuck
       - alert: ThrottleTraceCeilingReached
-        expr: throttle_trace_resize_blocked{reason="ceiling"}
+        expr: last_over_time(throttle_trace_resize_blocked{reason="ceiling"}[2m])
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -54,7 +54,7 @@ function showCurve({ report, now }) {
   const highest = Math.max(2 * report.stall_budget, report.stall_ratio, ...rows.map((row) => row.stall_ratio_high));
   const step = [0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25].find((step) => highest / step <= 5), top = Math.ceil(highest / step) * step;
   const [least, most] = [rows[0], rows.at(-1)].map((row) => row.cpu_limit_millicores);
-  const x = (millicores) => 56 + ((millicores - least) / (most - least)) * 470, y = (share) => 200 - (share / top) * 186;
+  const x = (millicores) => 56 + ((millicores - least) / (most - least)) * 470, y = (share) => 300 - (share / top) * 286;
   const points = (key) => rows.map((row) => `${x(row.cpu_limit_millicores)},${y(row[key])}`);
   const level = (share, kind) => shape("line", { x1: 44, x2: 550, y1: y(share), y2: y(share), class: kind });
   const parts = [];
@@ -70,11 +70,11 @@ function showCurve({ report, now }) {
   let free = 0;
   for (const row of rows) {
     const limit = row.cpu_limit_millicores, cx = x(limit), cy = y(row.stall_ratio);
-    const kind = limit === now ? "now" : limit === report.smallest_cpu_limit_millicores ? "suggested" : "";
+    const kind = limit === now ? "now" : limit === report.suggested_cpu_limit_millicores ? "suggested" : "";
     parts.push(shape("circle", { cx, cy, r: kind ? 5 : 3, class: kind }, shape("title", {}, `${limit}m: ${percent(row.stall_ratio)}`)));
     if (kind) parts.push(shape("text", { x: cx + (cx > 440 ? 4 : 8), y: cy - 14, class: kind, "text-anchor": cx > 440 ? "end" : "start" }, kind === "now" ? `now, ${limit}m` : `${limit}m would do`));
-    if (cx >= free) parts.push(shape("text", { x: cx, y: 220, "text-anchor": "middle" }, limit + "m"));
-    if (cx >= free) free = cx + 44;
+    if (cx >= free) parts.push(shape("text", { x: cx, y: 320, "text-anchor": "middle" }, limit + "m"));
+    if (cx >= free) free = cx + 52;
   }
   curve.replaceChildren(...parts);
 }

@@ -63,7 +63,7 @@ type tick struct{}
 // Run shows the screen until the user leaves, or ctx ends.
 func Run(ctx context.Context, options Options) error {
 	_, err := tea.NewProgram(&model{Options: options, ctx: ctx}, tea.WithContext(ctx), tea.WithFPS(20)).Run()
-	if ctx.Err() != nil || errors.Is(err, tea.ErrInterrupted) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, tea.ErrInterrupted) {
 		return nil
 	}
 	return err

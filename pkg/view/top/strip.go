@@ -15,7 +15,7 @@ import (
 
 // strip draws a container's last periods, a second to a line, with the newest at the bottom.
 func strip(r *row, seconds, width int) []string {
-	const margins = len(" 15:04:05  ") + len("  1000 ms ")
+	const margins = len(" 15:04:05  ") + len("  1000 ms")
 	var (
 		perSecond = max(1, (width-margins)/10) * 10
 		clock     = r.of.Now

@@ -1,7 +1,7 @@
 rule_files: [../../../deploy/chart/files/alerts.yaml]
 evaluation_interval: 1m
 tests:
-  - name: throttling that goes on fires, under any of its verdicts; start-up and ignored pods do not
+  - name: throttling that goes on fires, under any of its verdicts and across a failed scrape; start-up and ignored pods do not
     interval: 1m
     input_series:
       - {series: 'throttle_trace_verdict{namespace="n",pod="harmed",container="c",verdict="throttled"}', values: '1x7 stale'}
@@ -10,8 +10,8 @@ tests:
       - {series: 'throttle_trace_verdict{namespace="n",pod="starting",container="c",verdict="healthy"}', values: '_ _ 1x18'}
       - {series: 'throttle_trace_verdict{namespace="n",pod="ignored",container="c",verdict="saturated"}', values: '1x20'}
       - {series: 'throttle_trace_ignored{namespace="n",pod="ignored",container="c"}', values: '1x20'}
-      - {series: 'throttle_trace_verdict{namespace="n",pod="gone",container="c",verdict="throttled"}', values: '1x8 stale'}
-      - {series: 'throttle_trace_verdict{cgroup="/batch",verdict="pod-throttled"}', values: '1x20'}
+      - {series: 'throttle_trace_verdict{namespace="n",pod="gone",container="c",verdict="throttled"}', values: '1x7 stale'}
+      - {series: 'throttle_trace_verdict{cgroup="/batch",verdict="pod-throttled"}', values: '1x6 stale 1x12'}
     alert_rule_test:
       - {eval_time: 4m, alertname: ThrottleTraceHarmfulThrottling}
       - eval_time: 10m
