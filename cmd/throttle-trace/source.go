@@ -146,17 +146,8 @@ func (s *source) loadFromDaemons(ctx context.Context, into stall.Sink, query api
 	if len(s.daemons) == 1 {
 		return loadOne(s.daemons[0], into)
 	}
-	// They are merged one after another, so that each node's containers follow it.
-	parts := make([]*history.History, len(s.daemons))
-	err := s.askAll(func(i int, daemon api.Client) error {
-		parts[i] = history.NewArchive()
-		return loadOne(daemon, parts[i])
-	})
 	merger := stall.NewMerger(into)
-	for i, part := range parts {
-		part.Export(s.input(merger, s.daemons[i]), stall.Filter{}, history.Always(), part.Latest())
-	}
-	return err
+	return s.askAll(func(_ int, daemon api.Client) error { return loadOne(daemon, s.input(merger, daemon)) })
 }
 
 // replay emits a recording. Of a cut or damaged one it emits what is whole, with a warning.

@@ -12,7 +12,7 @@ import (
 type Merger struct {
 	mu     sync.Mutex
 	sink   Sink
-	lastID ID
+	inputs ID
 }
 
 // NewMerger returns a merger into a sink, which it calls from one goroutine at a time.
@@ -31,12 +31,18 @@ func (m *Merger) Between(f func() error) error {
 // Input returns a sink for one stream. prefix
 // goes before the names of cgroups, which nodes have in common.
 func (m *Merger) Input(prefix string) Sink {
-	return &input{Merger: m, prefix: prefix, ids: map[ID]ID{}, early: map[ID]*Start{}}
+	// Each has a block of ids, so that in their order a node's containers follow it.
+	const block = 1 << 24
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.inputs++
+	return &input{Merger: m, lastID: (m.inputs - 1) * block, prefix: prefix, ids: map[ID]ID{}, early: map[ID]*Start{}}
 }
 
 type input struct {
 	*Merger
 	prefix string
+	lastID ID
 	ids    map[ID]ID
 	// early holds the Starts that wait for the first anchor, which gives the offset. Other events before it are dropped.
 	early    map[ID]*Start

@@ -27,7 +27,7 @@ func TestNodesWithTheSameIDsAndOtherClocksAreMerged(t *testing.T) {
 	span := &Span{Interval: Interval{End: Time(2*time.Hour + time.Second)}}
 	b.Emit(2, span)
 	a.Emit(2, span)
-	if want := []string{"1  0", "2 a:/batch 0", "3  0", "4 b:/batch 0", "4 1s", "2 1h0m1s"}; !slices.Equal(got, want) {
+	if want := []string{"1  0", "2 a:/batch 0", "16777217  0", "16777218 b:/batch 0", "16777218 1s", "2 1h0m1s"}; !slices.Equal(got, want) {
 		t.Errorf("%q", got)
 	}
 }

@@ -92,7 +92,8 @@ func (s *site) raisesOnceThroughFaults(t *testing.T) {
 		s.begin(t, pods[:5]...)
 		s.Until(t, "every strike", lab.StartTimeout, func() bool { return trap.left() == 0 })
 		s.awaitEvent(t, "rehearsed", 2*time.Minute, "CPULimitRaised")
-		s.killDaemon(t, "") // before it has measured that raise
+		time.Sleep(3 * time.Second) // for the last strike to fall
+		s.killDaemon(t, "")         // before it has measured that raise
 		for _, name := range []string{"rehearsed", "unanswered", "unsent"} {
 			s.awaitEvent(t, name, 2*time.Minute, "CPULimitRaiseVerified")
 		}

@@ -74,8 +74,10 @@ const daemonPID = "$(pgrep -f '^/usr/bin/throttle-trace daemon .*--resize')"
 
 // killDaemon returns when the kubelet has started another, in the same pod.
 func (s *site) killDaemon(t *testing.T, andThen string) {
+	serves := func() bool { return strings.Contains(s.scrape(), "throttle_trace_runtime_connected 1") }
+	s.Until(t, "a daemon", lab.StartTimeout, serves)
 	s.Node.Run(t, "kill -9 "+daemonPID+"; "+andThen)
-	s.Until(t, "the next daemon", lab.StartTimeout, func() bool { return strings.Contains(s.scrape(), "throttle_trace_runtime_connected 1") })
+	s.Until(t, "the next daemon", lab.StartTimeout, serves)
 }
 
 // inPod runs the command in the daemon's pod.
