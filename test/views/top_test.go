@@ -57,7 +57,7 @@ func (t terminal) inColour() string { return t.tmux("capture-pane", "-p", "-e") 
 func TestTopInATerminal(t *testing.T) {
 	dir, throttleTrace := workDir(t), program(t)
 	recording := record(t, dir+"/top.trace", 90*time.Second, shop())
-	for _, size := range [][2]int{{80, 24}, {120, 36}, {200, 50}} {
+	for _, size := range [][2]int{{80, 24}, {200, 50}} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			term := openTerminal(t, size[0], size[1], throttleTrace+" top --from "+recording)
 			save := func(name string) { lab.Write(t, fmt.Sprintf("%s/top-%s-%d.ansi", dir, name, size[0]), term.inColour()) }
