@@ -56,7 +56,7 @@ type Cluster struct {
 // suite is the Debian suite that containerd comes from. The namespace reaches nothing
 // outside, so fetch whatever else the test needs before this call.
 func WithCluster(t *testing.T, kernel, suite string, test func(*Cluster)) {
-	Need(t, "runc", "buildah")
+	Need(t, "runc", "buildah", "procps")
 	kernelDir(t, kernel, "amd64")
 	emulator(t, "x86_64")
 	c := &Cluster{test: t, programs: kubernetesPrograms(t), containerd: Unpacked(t, suite, "containerd") + "/usr/bin"}

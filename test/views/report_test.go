@@ -30,7 +30,7 @@ type browser struct {
 }
 
 func openBrowser(t testing.TB) browser {
-	lab.Need(t, "chromium", "fonts-inter")
+	lab.Need(t, "chromium", "fonts-dejavu-core")
 	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
 	ctx, stopProcess := chromedp.NewExecAllocator(ctx, slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"), chromedp.Flag("no-proxy-server", true),

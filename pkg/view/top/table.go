@@ -80,10 +80,10 @@ func columns(width int, rows []*row, window time.Duration) []column {
 	if width >= wide {
 		all = append(all, column{"CPU", 4, func(r *row) string { return share(r.OfWall(r.CPUStall())) }}, column{"MEM", 4, func(r *row) string { return share(r.memoryShare()) }})
 	}
-	spark := 10
+	spark, verdict := 10, len(advice.PodThrottled)
 	for _, cells := range []int{20, 30, 60} {
 		if width >= 80+cells*3/2 {
-			spark = cells
+			spark, verdict = cells, len(advice.TooLittleData)
 		}
 	}
 	all = append(all,
@@ -97,7 +97,7 @@ func columns(width int, rows []*row, window time.Duration) []column {
 			resource, share := r.pressure()
 			return dashFor(share >= 0.005, fmt.Sprintf("%s %2.0f%%", faint(resource[:min(3, len(resource))]), min(99, 100*share)))
 		}},
-		column{"VERDICT", -13, func(r *row) string { return r.tinted(ansi.Truncate(string(r.Verdict), 13, "…")) }},
+		column{"VERDICT", -verdict, func(r *row) string { return r.tinted(ansi.Truncate(string(r.Verdict), verdict, "…")) }},
 	)
 	room, longest := width-1, len(all[0].title)+1
 	for _, c := range all[1:] {
