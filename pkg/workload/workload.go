@@ -40,6 +40,8 @@ type Result struct {
 	Pauses stall.Set
 	// Latencies holds the time from when each burst was due until it was done.
 	Latencies []time.Duration
+	// Sleeps holds its last look at the clock before each sleep. It cannot notice being held between the two.
+	Sleeps []stall.Time
 	// CPU is what the threads used.
 	CPU time.Duration
 }
@@ -58,7 +60,7 @@ func (j Job) Run() Result {
 			mu.Lock()
 			defer mu.Unlock()
 			result.Latencies = append(result.Latencies, own.Latencies...)
-			result.CPU += own.CPU
+			result.CPU, result.Sleeps = result.CPU+own.CPU, append(result.Sleeps, own.Sleeps...)
 			result.Ran.End = min(cmp.Or(result.Ran.End, own.Ran.End), own.Ran.End)
 			for _, pause := range own.Pauses {
 				result.Pauses.Add(pause)
@@ -90,7 +92,7 @@ func (j Job) runThread(start stall.Time) (result Result) {
 			for unix.ClockNanosleep(unix.CLOCK_REALTIME, unix.TIMER_ABSTIME, &wake, nil) == unix.EINTR {
 				continue
 			}
-			last = due
+			result.Sleeps, last = append(result.Sleeps, last), due
 		}
 		// Work is measured in CPU time, so that it is the same on a slow machine.
 		if !j.AllIn {

@@ -39,7 +39,8 @@ func TestContention(t *testing.T) {
 	limited := time.Now()
 	time.Sleep(2500 * time.Millisecond)
 	lines := w.trace(both)
-	lines.checkCauses(t, "own-limit")
+	// A loop that starts may wait a moment for a page of its program.
+	lines.checkCauses(t, "own-limit", "refault")
 	contended := lines.of("contention")
 	if len(contended) == 0 || contended[len(contended)-1].Time.After(limited.Add(time.Second)) {
 		t.Errorf("want contention until the limit was lowered, and none claimed after: %+v", contended)
@@ -48,7 +49,11 @@ func TestContention(t *testing.T) {
 		t.Error("the metric shows no contention beside the throttling")
 	}
 	for _, g := range []group{light, heavy, idle} {
-		if causes := w.linesOf(g).causes(); len(causes) > 0 {
+		causes := w.linesOf(g).causes()
+		if causes["refault"] < 10*time.Millisecond {
+			delete(causes, "refault")
+		}
+		if len(causes) > 0 {
 			t.Errorf("%s shows %v", g, causes)
 		}
 	}

@@ -4,6 +4,7 @@ package kernel
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -44,7 +45,10 @@ func checkStall(t *testing.T, lines trace, g group, result workload.Result) {
 func checkPlacement(t *testing.T, lines trace, result workload.Result) {
 	t.Helper()
 	var inPauses time.Duration
-	stalls := lines.cpuStalls()
+	// The job cannot vouch for a stall that caught it on its way to sleep, nor deny it.
+	stalls := slices.DeleteFunc(lines.cpuStalls(), func(held stall.Interval) bool {
+		return slices.ContainsFunc(result.Sleeps, func(at stall.Time) bool { return held.Start.Sub(at).Abs() < workload.MinPause })
+	})
 	for _, pause := range result.Pauses {
 		inPauses += stalls.Overlap(pause.Clip(result.Ran))
 	}

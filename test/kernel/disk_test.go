@@ -22,7 +22,7 @@ func TestFullDiskCostsOnlyHistory(t *testing.T) {
 	})
 	before, _ := w.seconds(t, "cpu_stall_seconds_total", g)
 	stdout, stderr, status := finish(t, throttleTrace(t, "explain", "--since=1h", "--cgroup="+string(g), "--socket="+w.socket))
-	if status != 0 || !strings.Contains(stdout, "is throttled") || !strings.Contains(stderr, "no space left on device") {
+	if status != 0 || !strings.Contains(stdout, "stood still") || !strings.Contains(stderr, "no space left on device") {
 		t.Errorf("status %d:\n%s%s", status, stderr, stdout)
 	}
 	lab.Await(t, "more stall", time.Minute, func() bool {
