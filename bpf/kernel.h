@@ -14,6 +14,31 @@
 // The hierarchy that has the cpu controller: 0 on cgroup v2.
 const volatile int hierarchy_id;
 
+// Where it is set, every BPF_CORE_READ of a word is a plain load that may fault, and not a
+// call of a helper. The type only tells the verifier that it finds a number there.
+const volatile _Bool reads_directly;
+
+extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym;
+
+static __always_inline long read_kernel(void *into, __u32 size, const void *from)
+{
+	if (size > sizeof(__u64) || !reads_directly)
+		return bpf_probe_read_kernel(into, size, from);
+
+	void *word = bpf_rdonly_cast(from, bpf_core_type_id_kernel(struct timespec64));
+
+	if (size == sizeof(__u64))
+		*(__u64 *)into = *(__u64 *)word;
+	else if (size == sizeof(__u32))
+		*(__u32 *)into = *(__u32 *)word;
+	else
+		__builtin_memcpy(into, word, size);
+	return 0;
+}
+
+#undef bpf_core_read
+#define bpf_core_read(into, size, from) read_kernel(into, size, __builtin_preserve_access_index(from))
+
 // The start of the struct that holds member at the address ptr.
 #define outer(ptr, type, member) ((type *)((__u64)(ptr) - bpf_core_field_offset(((type *)0)->member)))
 
@@ -27,7 +52,7 @@ static __always_inline __u64 first_argument(void *ctx)
 {
 	__u64 argument;
 
-	bpf_probe_read_kernel(&argument, sizeof(argument), ctx);
+	read_kernel(&argument, sizeof(argument), ctx);
 	return argument;
 }
 
@@ -48,8 +73,8 @@ static __always_inline struct mem_cgroup *task_memcg(struct task_struct *task)
 	struct css_set *set = BPF_CORE_READ(task, cgroups);
 	struct mem_cgroup *memcg;
 
-	bpf_probe_read_kernel(&memcg, sizeof(memcg),
-			      (void *)&set->subsys + sizeof(memcg) * bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
+	read_kernel(&memcg, sizeof(memcg),
+		    (void *)&set->subsys + sizeof(memcg) * bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
 	return memcg;
 }
 

@@ -34,12 +34,31 @@ int BPF_PROG(on_timer, struct hrtimer *timer)
 	if (!ends_period && !throttled)
 		return 0;
 
+	// The loads come before the clock, which would wait for each of their cache misses in turn.
 	struct task_group *group = outer(pool, struct task_group, cfs_bandwidth);
-	__u64 id = group_id(group);
-	__u64 now = bpf_ktime_get_ns();
+	__u64 serial = BPF_CORE_READ(group, css.serial_nr);
+	__u32 index = BPF_CORE_READ(group, css.id);
+	__u64 quota = BPF_CORE_READ(pool, quota);
+	struct period_record period = {
+		.kind = RECORD_PERIOD,
+		.nr_periods = BPF_CORE_READ(pool, nr_periods),
+		.quota = quota == RUNTIME_INF ? 0 : quota,
+		.drawn = drawn(pool, quota, throttled),
+		.throttled_time = BPF_CORE_READ(pool, throttled_time),
+		.length = BPF_CORE_READ(pool, period),
+		.track = index,
+	};
+	struct track *track = bpf_map_lookup_elem(&tracks, &index);
+	int tracked = track && track->serial == serial;
 
+	period.time = bpf_ktime_get_ns();
+	period.overrun = 1 + elapsed(timer->_softexpires, period.time) / period.length;
+	if (tracked && !throttled && add_to_track(track, &period))
+		return 0;
+
+	period.cgroup = tracked ? track->cgroup : group_id(group);
 	if (throttled)
-		report_waiters((__u64)group, id, now);
+		report_waiters((__u64)group, period.cgroup, period.time);
 	if (!ends_period)
 		return 0;
 
@@ -47,18 +66,9 @@ int BPF_PROG(on_timer, struct hrtimer *timer)
 
 	if (!record)
 		return 0;
-
-	__u64 quota = BPF_CORE_READ(pool, quota);
-	__u64 length = BPF_CORE_READ(pool, period);
-
-	record->nr_periods = BPF_CORE_READ(pool, nr_periods);
-	record->cgroup = id;
-	record->time = now;
-	record->quota = quota == RUNTIME_INF ? 0 : quota;
-	record->drawn = drawn(pool, quota, throttled);
-	record->throttled_time = BPF_CORE_READ(pool, throttled_time);
-	record->length = length;
-	record->overrun = 1 + elapsed(timer->_softexpires, now) / length;
+	*record = period;
 	submit(record);
+	if (track)
+		restart_track(track, &period, serial);
 	return 0;
 }

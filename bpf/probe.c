@@ -4,6 +4,7 @@
 #include "memory.c"
 
 #include "memstall.c"
+#include "tracks.c"
 #include "waiters.c"
 
 #include "cgroups.c"
@@ -16,6 +17,7 @@
 char licence[] SEC("license") = "Dual MIT/GPL";
 
 // Keeps these types in the object, for bpf2go to write their Go twins.
+const enum track_layout *unused_layout;
 const struct period_record *unused_period;
 const struct throttle_record *unused_throttle;
 const struct wait_record *unused_wait;

@@ -14,7 +14,7 @@ enum record_kind {
 	RECORD_RMDIR,
 };
 
-// A period timer fired. This is all that an unthrottled period costs.
+// A period timer fired, and the period is not one for a track.
 struct period_record {
 	enum record_kind kind;
 	__u32 nr_periods; // the kernel's count, before this firing
@@ -25,6 +25,7 @@ struct period_record {
 	__u64 throttled_time; // the kernel's sum of closed spans
 	__u32 length;
 	__u32 overrun; // periods that this firing ends: over 1 if it is late
+	__u64 track;   // where the like of it will follow, if that is below NR_TRACKS
 };
 
 // A period or slack timer found throttled run queues. Sums are over those queues.
@@ -90,9 +91,11 @@ struct cgroup_record {
 	__u8 name[256];
 };
 
+#define RING_BYTES (1 << 20)
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 2 << 20);
+	__uint(max_entries, RING_BYTES);
 } records SEC(".maps");
 
 struct losses {
@@ -115,8 +118,11 @@ static __always_inline void *reserve(enum record_kind kind, __u64 size)
 	return record;
 }
 
-// User space drains on a timer: a wake-up would cost an interrupt for each record.
+// User space drains on a timer: a wake-up would cost an interrupt for each record. Only
+// those that take the ring past an eighth full wake it early.
 static __always_inline void submit(void *record)
 {
-	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	__u64 past_mark = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) - RING_BYTES / 8;
+
+	bpf_ringbuf_submit(record, past_mark < 1024 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

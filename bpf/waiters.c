@@ -160,7 +160,7 @@ __noinline __u64 waiting_since(__u64 index)
 	struct cfs_rq *cfs_rq = BPF_CORE_READ(group, cfs_rq) + queue->place;
 
 	if (has_queue_array())
-		bpf_probe_read_kernel(&cfs_rq, sizeof(cfs_rq), cfs_rq);
+		read_kernel(&cfs_rq, sizeof(cfs_rq), cfs_rq);
 	if (!bpf_core_field_exists(cfs_rq->throttled_clock_self))
 		return queued_since(cfs_rq, queue->clock);
 

@@ -18,7 +18,6 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/doctor"
 	"github.com/throttle-trace/throttle-trace/pkg/history"
 	"github.com/throttle-trace/throttle-trace/pkg/incident"
-	"github.com/throttle-trace/throttle-trace/pkg/inspect"
 	"github.com/throttle-trace/throttle-trace/pkg/kube"
 	"github.com/throttle-trace/throttle-trace/pkg/metrics"
 	"github.com/throttle-trace/throttle-trace/pkg/monitor"
@@ -84,7 +83,7 @@ func (d *daemon) run(ctx context.Context) (err error) {
 		return err
 	}
 	t := d.tracer
-	d.monitor = &monitor.Monitor{History: d.recent, Wishes: t.directory.Wishes}
+	d.monitor = &monitor.Monitor{History: d.recent, Wishes: t.directory.Wishes, Inspect: t.Inspect}
 	d.incidents = &incident.Saver{StateDir: d.node.stateDir, MaxBytes: d.incidentBytes, History: d.recent, Findings: d.monitor.Findings, Log: d.log}
 	// Listening comes last, so that whoever can connect finds the daemon ready.
 	viewers, err := d.listenForViewers()
@@ -105,17 +104,20 @@ func (d *daemon) run(ctx context.Context) (err error) {
 	if d.incidentBytes > 0 {
 		group.Go(func() error { d.incidents.Run(traced); return nil })
 	}
-	group.Go(func() error { inspect.Watch(ctx, d.recent, probe.Now, t.Inspect); return nil })
-	group.Go(func() error { d.monitor.Run(ctx, t.Final); return nil })
+	group.Go(func() error { every(ctx, monitor.Interval, func() { d.monitor.Judge(t.Final()) }); return nil })
 	if d.actuator != nil {
 		d.actuator.Resized = t.Resized
 		go client.Run(ctx, d.log) // it may be waiting to try the API again, and holds nothing up
-		group.Go(func() error { d.actuator.Run(ctx, t.Final); return d.actuator.Journal.Close() })
+		group.Go(func() error {
+			every(ctx, resize.Interval, func() { d.actuator.Judge(ctx, t.Final()) })
+			return d.actuator.Journal.Close()
+		})
 	}
 	for _, listener := range viewers {
 		group.Go(func() error { return d.serve(ctx, listener, forViewers, 0, "") })
 	}
 	group.Go(func() error { return d.serve(ctx, scrapers, forScrapers, scrapeTime, d.webConfig) })
+	beFrugal()
 	return group.Wait()
 }
 
@@ -141,7 +143,7 @@ func (d *daemon) viewerHandler() http.Handler {
 	patient := d.node.doctorSubject(d.resize.kubeconfig)
 	patient.Missing = d.tracer.kernel.Outcomes()
 	return api.Server{
-		History: d.recent, Final: d.tracer.Final, Inspect: d.tracer.Inspect, Incidents: d.incidents,
+		History: d.recent, Tracer: d.tracer, Incidents: d.incidents,
 		Originals: func(podUID string) ([]restore.Original, error) { return resize.Originals(d.node.stateDir, podUID) },
 		Examine:   func(ctx context.Context) []doctor.Finding { return doctor.Examine(ctx, patient) },
 	}.Handler()
@@ -151,6 +153,7 @@ func (d *daemon) scraperHandler() http.Handler {
 	t, release := d.tracer, version()
 	mapBytes := t.kernel.MapBytes()
 	return metrics.Handler(d.recent, func() metrics.State {
+		t.Refresh()
 		status := t.Status()
 		state := metrics.State{
 			Version: release, Now: probe.Now(), Drained: status.Drained, Losses: status.Losses, RuntimeConnected: t.directory.Connected(),

@@ -89,7 +89,9 @@ func (f *nodeFlags) traceHere(ctx context.Context, filter stall.Filter, threads 
 	t, err := f.newNodeTracer(recent, newLogger())
 	if err != nil {
 		return err
-	} else if threads {
+	}
+	defer t.Follow()()
+	if threads {
 		defer t.Inspect(filter)()
 	}
 	return traceInto(ctx, t.run, subscription, read)

@@ -31,7 +31,7 @@ func daemonOn(t *testing.T, node string, hours time.Duration) api.Client {
 		h.Emit(1, &stall.Gap{Interval: stall.Interval{Start: minute.Start, End: minute.Start.Add(time.Second)}})
 	}
 	h.Emit(2, &stall.Span{Interval: stall.Interval{Start: now.Mono.Add(-hours * time.Second), End: now.Mono}, Held: hours * time.Second})
-	server := httptest.NewServer(api.Server{History: h, Final: func() stall.Anchor { return now }, Incidents: &incident.Saver{StateDir: t.TempDir()}}.Handler())
+	server := httptest.NewServer(api.Server{History: h, Tracer: stoppedTracer{now: now}, Incidents: &incident.Saver{StateDir: t.TempDir()}}.Handler())
 	t.Cleanup(server.Close)
 	return api.Client{Node: node, Dial: func(context.Context) (net.Conn, error) { return net.Dial("tcp", server.Listener.Addr().String()) }}
 }
@@ -69,3 +69,13 @@ func TestReplicasAreMergedAcrossNodesAndSilentOnesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+// stoppedTracer has nothing to add to a made-up history.
+type stoppedTracer struct {
+	api.Tracer
+	now stall.Anchor
+}
+
+func (s stoppedTracer) Final() stall.Anchor { return s.now }
+func (s stoppedTracer) Refresh()            {}
+func (s stoppedTracer) Follow() func()      { return func() {} }

@@ -13,13 +13,18 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
+// Tracer is what fills the history, as *tracer.Tracer gives it.
+type Tracer interface {
+	Final() stall.Anchor
+	Refresh()
+	Follow() (stop func())
+	Inspect(stall.Filter) (stop func())
+}
+
 // Server is what a daemon has to show. Set its fields.
 type Server struct {
-	History *history.History
-	// Final says up to when events are known.
-	Final func() stall.Anchor
-	// Inspect starts to account threads.
-	Inspect   func(stall.Filter) (stop func())
+	History   *history.History
+	Tracer    Tracer
 	Incidents *incident.Saver
 	Originals func(podUID string) ([]restore.Original, error)
 	Examine   func(context.Context) []doctor.Finding
@@ -36,6 +41,7 @@ func (s Server) Handler() http.Handler {
 				return
 			}
 			w.Header().Set("Content-Type", "application/octet-stream")
+			s.Tracer.Refresh()
 			send(w, r, query)
 		})
 	}
@@ -54,14 +60,15 @@ func (s Server) Handler() http.Handler {
 // Writing fails only when the viewer has left, so the handlers drop those errors.
 
 func (s Server) events(w http.ResponseWriter, r *http.Request, q Query) {
+	defer s.Tracer.Follow()()
 	if q.Threads {
-		defer s.Inspect(q.Filter)()
+		defer s.Tracer.Inspect(q.Filter)()
 	}
 	_ = s.History.Subscribe(q.Filter, q.Last).Send(r.Context(), flushingWriter{w})
 }
 
 func (s Server) history(w http.ResponseWriter, _ *http.Request, q Query) {
-	out, now := history.NewWriter(w), s.Final()
+	out, now := history.NewWriter(w), s.Tracer.Final()
 	s.History.Export(out, q.Filter, stall.Interval{Start: now.Mono.Add(-q.Last), End: history.Always().End}, now)
 	_ = out.Flush()
 }
@@ -70,7 +77,7 @@ func (s Server) past(w http.ResponseWriter, _ *http.Request, q Query) {
 	w.Header().Set("Trailer", troubleTrailer)
 	_ = http.NewResponseController(w).Flush() // the files may take longer than a viewer waits for a first word
 	out, trouble := history.NewWriter(w), s.Incidents.Stats().Trouble
-	if err := (incident.Past{StateDir: s.Incidents.StateDir, Memory: s.History, Final: s.Final().Mono}).Read(out, q.Filter, q.Range); err != nil {
+	if err := (incident.Past{StateDir: s.Incidents.StateDir, Memory: s.History, Final: s.Tracer.Final().Mono}).Read(out, q.Filter, q.Range); err != nil {
 		trouble = strings.TrimPrefix(trouble+"; "+err.Error(), "; ")
 	}
 	_ = out.Flush()

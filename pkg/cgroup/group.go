@@ -2,6 +2,7 @@ package cgroup
 
 import (
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,8 +20,13 @@ type Group struct {
 
 type heldFile struct {
 	name string
-	fd   int
+	// fd is negative while the file is missing. misses counts the reads since it was first looked for.
+	fd, misses int
 }
+
+// A file appears when its controller is enabled, which is soon after its cgroup is made, if ever.
+// So a missing one is looked for at every read at first, and then at every so many.
+const missesApart = 6
 
 // Group returns a reader for the cgroup at a path below the mount.
 func (m *Mount) Group(path string) Group { return Group{mount: m, path: path} }
@@ -28,7 +34,9 @@ func (m *Mount) Group(path string) Group { return Group{mount: m, path: path} }
 // Close releases the descriptors. The next read opens them again.
 func (g *Group) Close() {
 	for _, file := range g.held {
-		_ = unix.Close(file.fd)
+		if file.fd >= 0 {
+			_ = unix.Close(file.fd)
+		}
 	}
 	g.held = nil
 }
@@ -47,17 +55,18 @@ func (g *Group) read(top, name string, buffer []byte) []byte {
 }
 
 func (g *Group) open(top, name string) int {
-	for _, file := range g.held {
-		if file.name == name {
-			return file.fd
-		}
+	i := slices.IndexFunc(g.held, func(file heldFile) bool { return file.name == name })
+	if i < 0 {
+		i, g.held = len(g.held), append(g.held, heldFile{name: name, fd: -1})
 	}
-	fd, err := unix.Open(filepath.Join(top, g.path, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return -1
+	file := &g.held[i]
+	if file.fd >= 0 {
+		return file.fd
 	}
-	g.held = append(g.held, heldFile{name, fd})
-	return fd
+	if file.misses++; file.misses < missesApart/2 || file.misses%missesApart == 0 {
+		file.fd, _ = unix.Open(filepath.Join(top, g.path, name), unix.O_RDONLY|unix.O_CLOEXEC, 0) // -1 on an error
+	}
+	return file.fd
 }
 
 // Limit reads the cgroup's own limits. It returns false if the cgroup is gone.

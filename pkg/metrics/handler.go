@@ -8,27 +8,23 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/throttle-trace/throttle-trace/pkg/history"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
-const (
-	// A tracer that has not read the kernel's records for this long is stuck.
-	stuckAfter    = 30 * time.Second
-	maxScrapes    = 8
-	scrapeTimeout = 30 * time.Second
-)
+// A tracer that has not read the kernel's records for this long is stuck.
+const stuckAfter = 30 * time.Second
 
 // Handler serves /metrics, /healthz and /readyz, and nothing else.
 func Handler(h *history.History, state func() State) http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	all := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		now := state() // first, since it brings the history up to date
 		families, err := process.Gather()
-		return append(families, gatherAll(h.Totals(), new(state()))...), err
+		return append(families, gatherAll(h.Totals(), &now)...), err
 	})
 	health := func(w http.ResponseWriter, _ *http.Request) {
 		if s := state(); s.Now.Sub(s.Drained) > stuckAfter {
@@ -38,8 +34,7 @@ func Handler(h *history.History, state func() State) http.Handler {
 		_, _ = io.WriteString(w, "ok\n")
 	}
 	mux := http.NewServeMux()
-	// The answer is buffered, so a scraper that stops reading holds none of the places.
-	mux.Handle("GET /metrics", http.TimeoutHandler(promhttp.HandlerFor(all, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}), scrapeTimeout, ""))
+	mux.Handle("GET /metrics", newExposition(all))
 	mux.HandleFunc("GET /healthz", health)
 	mux.HandleFunc("GET /readyz", health)
 	return mux

@@ -3,7 +3,6 @@ package monitor
 
 import (
 	"cmp"
-	"context"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +13,8 @@ import (
 )
 
 const (
-	interval = 10 * time.Second
+	// Interval is how often Judge is to be called.
+	Interval = 10 * time.Second
 	// A suggestion takes a hundred times as long as a verdict. It stands for this long, unless
 	// the limit changes or the stall does by this factor.
 	suggestionLife, stallChange = 5 * time.Minute, 2
@@ -47,33 +47,22 @@ func (f Finding) Harmed() bool {
 // Findings are not changed once they are made.
 type Findings map[stall.Name]Finding
 
-// Monitor keeps the latest findings. Set its fields, and call Run.
+// Monitor keeps the latest findings. Set its fields, and call Judge.
 type Monitor struct {
 	History *history.History
 	// Wishes returns those of the pods that have any, by UID.
 	Wishes func() map[string]container.Wishes
+	// Inspect starts to account threads.
+	Inspect func(stall.Filter) (stop func())
 
 	findings atomic.Pointer[Findings]
+	nextLook stall.Time
 }
 
 // Findings is safe to call from any goroutine.
 func (m *Monitor) Findings() Findings { return *cmp.Or(m.findings.Load(), &Findings{}) }
 
-// Run judges until ctx ends. clock says how far history reaches.
-func (m *Monitor) Run(ctx context.Context, clock func() stall.Anchor) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			m.Judge(clock())
-		}
-	}
-}
-
-// Judge renews the findings.
+// Judge renews the findings. now says how far history reaches.
 func (m *Monitor) Judge(now stall.Anchor) {
 	var (
 		before, wishes = m.Findings(), m.Wishes()
@@ -81,6 +70,7 @@ func (m *Monitor) Judge(now stall.Anchor) {
 		findings       = make(Findings, len(subjects))
 		from           = now.Mono.Add(-advice.Window)
 		families       history.Families
+		worthALook     []string
 	)
 	for _, subject := range subjects {
 		wished := wishes[subject.PodUID]
@@ -95,23 +85,34 @@ func (m *Monitor) Judge(now stall.Anchor) {
 				families = history.NewFamilies(subjects)
 			}
 			budget, _ := advice.ParseBudget(wished.Budget)
-			f.judge(advice.CaseOf(subject, families, stall.Interval{Start: from, End: now.Mono}, advice.Case{Now: now, Budget: budget}), subject.Limits.Time, before[subject.Name])
+			c := advice.CaseOf(subject, families, stall.Interval{Start: from, End: now.Mono}, advice.Case{Now: now, Budget: budget})
+			judged := judge(c, subject.Limits.Time)
+			f.Verdict = judged.Verdict
+			f.suggest(c, judged.StallRatio(), subject.Limits.Time, before[subject.Name])
+			// Against the whole window, so that the start of a new container does not use up the look.
+			if !f.Ignored && !subject.Ended && now.Mono.Sub(subject.Throttled) < Interval && float64(judged.Long) > judged.Budget*float64(advice.Window) {
+				worthALook = append(worthALook, subject.Path)
+			}
 		}
 		findings[subject.Name] = f
 	}
 	m.findings.Store(&findings)
+	m.look(now.Mono, worthALook)
 }
 
-func (f *Finding) judge(c advice.Case, limitChanged stall.Time, before Finding) {
+func judge(c advice.Case, limitChanged stall.Time) *advice.Explanation {
 	judged := advice.Assess(c, 0)
 	// A new limit is judged by itself as soon as there is enough of it. A kill is never left out.
-	if limitChanged > judged.Range.Start && c.Now.Mono.Sub(limitChanged) >= interval && judged.Verdict != advice.OOMKilled {
-		judged = advice.Assess(c, limitChanged)
+	if limitChanged > judged.Range.Start && c.Now.Mono.Sub(limitChanged) >= Interval && judged.Verdict != advice.OOMKilled {
+		return advice.Assess(c, limitChanged)
 	}
-	if f.Verdict = judged.Verdict; f.Ignored || (f.Verdict != advice.Throttled && f.Verdict != advice.PodThrottled) {
+	return judged
+}
+
+func (f *Finding) suggest(c advice.Case, ratio float64, limitChanged stall.Time, before Finding) {
+	if f.Ignored || (f.Verdict != advice.Throttled && f.Verdict != advice.PodThrottled) {
 		return
 	}
-	ratio := judged.StallRatio()
 	if before.Suggested != 0 && before.suggestedAt > limitChanged && c.Now.Mono.Sub(before.suggestedAt) < suggestionLife &&
 		max(ratio/before.suggestedOn, before.suggestedOn/ratio) < stallChange {
 		f.Suggested, f.suggestedAt, f.suggestedOn = before.Suggested, before.suggestedAt, before.suggestedOn

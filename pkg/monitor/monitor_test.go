@@ -14,7 +14,7 @@ import (
 func TestFindingsFollowEachContainerAndItsOwnersWishes(t *testing.T) {
 	m := &Monitor{History: history.New(history.DefaultBytes), Wishes: func() map[string]container.Wishes {
 		return map[string]container.Wishes{"ignored": {Ignored: true}, "tolerant": {Budget: "50%"}}
-	}}
+	}, Inspect: func(stall.Filter) func() { return func() {} }}
 	containers := map[string]*sim.Container{}
 	for i, pod := range []string{"bursty", "ignored", "tolerant", "quiet"} {
 		c := &sim.Container{ID: stall.ID(i), Sink: m.History, Threads: 1}
@@ -48,7 +48,7 @@ func TestFindingsFollowEachContainerAndItsOwnersWishes(t *testing.T) {
 	containers["bursty"].SetLimits(stall.Limit{CPU: sim.Bandwidth(400)}, stall.Limit{})
 	m.History.Emit(containers["quiet"].ID, &stall.OOM{Instant: stall.Instant{Time: containers["quiet"].Now()}})
 	containers["quiet"].End()
-	pass(interval)
+	pass(Interval)
 	check("bursty", advice.Healthy, false, false)
 	check("quiet", advice.OOMKilled, true, false)
 	pass(time.Minute)

@@ -103,6 +103,7 @@ type bpfPeriodRecord struct {
 	ThrottledTime uint64
 	Length        uint32
 	Overrun       uint32
+	Track         uint64
 }
 
 type bpfRecordKind uint32
@@ -153,6 +154,27 @@ type bpfThrottleRecord struct {
 	Fresh  uint64
 }
 
+type bpfTrack struct {
+	_             structs.HostLayout
+	Serial        uint64
+	Cgroup        uint64
+	Quota         uint64
+	ThrottledTime uint64
+	Length        uint32
+	NrPeriods     uint32
+	Next          uint64
+	Words         [16]uint64
+}
+
+type bpfTrackLayout uint32
+
+const (
+	bpfTrackLayoutNR_TRACKS        bpfTrackLayout = 8192
+	bpfTrackLayoutTRACK_LENGTH     bpfTrackLayout = 16
+	bpfTrackLayoutTRACK_DRAWN_BITS bpfTrackLayout = 24
+	bpfTrackLayoutTRACK_DRAWN_BIAS bpfTrackLayout = 1048576
+)
+
 type bpfWaitRecord struct {
 	_      structs.HostLayout
 	Kind   bpfRecordKind
@@ -175,6 +197,7 @@ const (
 	bpfMapScratch               = "scratch"
 	bpfMapSections              = "sections"
 	bpfMapSpends                = "spends"
+	bpfMapTracks                = "tracks"
 	bpfProgCalibrate            = "calibrate"
 	bpfProgOnCompactionAttempt  = "on_compaction_attempt"
 	bpfProgOnCompactionBegin    = "on_compaction_begin"
@@ -204,9 +227,11 @@ const (
 	bpfVarOom                   = "oom"
 	bpfVarPeriodTimerFunction   = "period_timer_function"
 	bpfVarPsiEnabled            = "psi_enabled"
+	bpfVarReadsDirectly         = "reads_directly"
 	bpfVarSlackTimerFunction    = "slack_timer_function"
 	bpfVarTracesMemstall        = "traces_memstall"
 	bpfVarUnusedCgroup          = "unused_cgroup"
+	bpfVarUnusedLayout          = "unused_layout"
 	bpfVarUnusedMemory          = "unused_memory"
 	bpfVarUnusedOom             = "unused_oom"
 	bpfVarUnusedPeriod          = "unused_period"
@@ -291,6 +316,7 @@ type bpfMapSpecs struct {
 	Scratch      *ebpf.MapSpec `ebpf:"scratch"`
 	Sections     *ebpf.MapSpec `ebpf:"sections"`
 	Spends       *ebpf.MapSpec `ebpf:"spends"`
+	Tracks       *ebpf.MapSpec `ebpf:"tracks"`
 }
 
 // bpfVariableSpecs contains global variables before they are loaded into the kernel.
@@ -305,9 +331,11 @@ type bpfVariableSpecs struct {
 	Oom                 *ebpf.VariableSpec `ebpf:"oom"`
 	PeriodTimerFunction *ebpf.VariableSpec `ebpf:"period_timer_function"`
 	PsiEnabled          *ebpf.VariableSpec `ebpf:"psi_enabled"`
+	ReadsDirectly       *ebpf.VariableSpec `ebpf:"reads_directly"`
 	SlackTimerFunction  *ebpf.VariableSpec `ebpf:"slack_timer_function"`
 	TracesMemstall      *ebpf.VariableSpec `ebpf:"traces_memstall"`
 	UnusedCgroup        *ebpf.VariableSpec `ebpf:"unused_cgroup"`
+	UnusedLayout        *ebpf.VariableSpec `ebpf:"unused_layout"`
 	UnusedMemory        *ebpf.VariableSpec `ebpf:"unused_memory"`
 	UnusedOom           *ebpf.VariableSpec `ebpf:"unused_oom"`
 	UnusedPeriod        *ebpf.VariableSpec `ebpf:"unused_period"`
@@ -343,6 +371,7 @@ type bpfMaps struct {
 	Scratch      *ebpf.Map `ebpf:"scratch"`
 	Sections     *ebpf.Map `ebpf:"sections"`
 	Spends       *ebpf.Map `ebpf:"spends"`
+	Tracks       *ebpf.Map `ebpf:"tracks"`
 }
 
 func (m *bpfMaps) Close() error {
@@ -355,6 +384,7 @@ func (m *bpfMaps) Close() error {
 		m.Scratch,
 		m.Sections,
 		m.Spends,
+		m.Tracks,
 	)
 }
 
@@ -370,9 +400,11 @@ type bpfVariables struct {
 	Oom                 *ebpf.Variable `ebpf:"oom"`
 	PeriodTimerFunction *ebpf.Variable `ebpf:"period_timer_function"`
 	PsiEnabled          *ebpf.Variable `ebpf:"psi_enabled"`
+	ReadsDirectly       *ebpf.Variable `ebpf:"reads_directly"`
 	SlackTimerFunction  *ebpf.Variable `ebpf:"slack_timer_function"`
 	TracesMemstall      *ebpf.Variable `ebpf:"traces_memstall"`
 	UnusedCgroup        *ebpf.Variable `ebpf:"unused_cgroup"`
+	UnusedLayout        *ebpf.Variable `ebpf:"unused_layout"`
 	UnusedMemory        *ebpf.Variable `ebpf:"unused_memory"`
 	UnusedOom           *ebpf.Variable `ebpf:"unused_oom"`
 	UnusedPeriod        *ebpf.Variable `ebpf:"unused_period"`

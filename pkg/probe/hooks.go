@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
 )
 
@@ -64,44 +63,6 @@ type hook struct {
 	links    []link.Link
 	// missing says why it does not work here.
 	missing error
-}
-
-// loader loads features one by one, so that one which the kernel lacks costs no other.
-type loader struct {
-	spec    *ebpf.CollectionSpec
-	options ebpf.CollectionOptions
-}
-
-// loadShared makes the maps and variables, and the calibrating program.
-func loadShared(spec *ebpf.CollectionSpec) (*loader, *ebpf.Collection, error) {
-	l := &loader{spec: spec, options: ebpf.CollectionOptions{Cache: btf.NewCache()}}
-	shared, err := l.collection([]string{bpfProgCalibrate}, spec.Variables)
-	if err != nil {
-		return nil, nil, err
-	}
-	l.options.MapReplacements = shared.Maps
-	return l, shared, nil
-}
-
-func (l *loader) collection(programs []string, variables map[string]*ebpf.VariableSpec) (*ebpf.Collection, error) {
-	part := *l.spec
-	part.Programs, part.Variables = map[string]*ebpf.ProgramSpec{}, variables
-	for _, name := range programs {
-		part.Programs[name] = l.spec.Programs[name]
-	}
-	return ebpf.NewCollectionWithOptions(&part, l.options)
-}
-
-func (l *loader) load(feature Feature) (h hook) {
-	collection, err := l.collection(feature.programs(), nil)
-	if err != nil {
-		return hook{missing: err}
-	}
-	defer collection.Close()
-	for _, name := range feature.programs() {
-		h.programs = append(h.programs, collection.DetachProgram(name))
-	}
-	return h
 }
 
 // attach attaches all programs or none.

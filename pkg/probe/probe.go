@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/ringbuf"
+	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/rlimit"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
@@ -30,8 +30,8 @@ type Options struct {
 type Probe struct {
 	shared *ebpf.Collection
 	hooks  [features]hook
-	ring   *ringbuf.Reader
-	record ringbuf.Record
+	ring   ring
+	tracks tracks
 
 	memory       memoryTracker
 	memoryMisses uint64
@@ -49,18 +49,12 @@ func Open(options Options) (*Probe, error) {
 	// Only 5.10 charges maps to this limit, and loading reports it if it is too low.
 	_ = rlimit.RemoveMemlock()
 
-	spec, err := loadBpf()
-	if err != nil {
-		return nil, err
+	types := btf.NewCache()
+	direct := hasFunction(types, "bpf_rdonly_cast")
+	loader, shared, err := loadShared(options, types, direct)
+	if err != nil && direct { // calling it takes the JIT compiler too
+		loader, shared, err = loadShared(options, types, false)
 	}
-	if err := errors.Join(
-		spec.Variables[bpfVarHierarchyId].Set(int32(options.Hierarchy)),
-		spec.Variables[bpfVarPsiEnabled].Set(options.PSI),
-		spec.Variables[bpfVarForcedQueues].Set(options.forcedQueues),
-	); err != nil {
-		return nil, err
-	}
-	loader, shared, err := loadShared(spec)
 	if err != nil {
 		return nil, explainRefusal(err)
 	}
@@ -72,11 +66,10 @@ func Open(options Options) (*Probe, error) {
 	return p, nil
 }
 
-func (p *Probe) attach(loader *loader, options Options) (err error) {
-	if p.ring, err = ringbuf.NewReader(p.shared.Maps[bpfMapRecords]); err != nil {
+func (p *Probe) attach(loader *loader, options Options) error {
+	if err := cmp.Or(p.ring.open(p.shared.Maps[bpfMapRecords]), p.tracks.open(p.shared.Maps[bpfMapTracks])); err != nil {
 		return err
 	}
-	p.ring.SetDeadline(time.Unix(0, 1)) // never wait
 	if err := p.Calibrate(); err != nil {
 		return err
 	}
@@ -160,9 +153,7 @@ func (p *Probe) Close() (err error) {
 	for feature := range features {
 		err = errors.Join(err, p.hooks[feature].close())
 	}
-	if p.ring != nil {
-		err = errors.Join(err, p.ring.Close())
-	}
+	err = errors.Join(err, p.ring.close(), p.tracks.close())
 	p.shared.Close()
 	return err
 }

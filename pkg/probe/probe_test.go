@@ -61,8 +61,7 @@ func often(quota time.Duration) stall.Bandwidth {
 }
 
 func drain(t testing.TB, p *Probe, into *tally) {
-	_, err := p.Drain(into)
-	lab.Check(t, err)
+	lab.Check(t, p.Drain(into))
 }
 
 func TestDrainAllocatesNothingForARecord(t *testing.T) {

@@ -12,8 +12,9 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
-// Handler receives records in the order in which they were made. One firing of a timer gives
-// its Waits, then a Throttle, then, unless it was the slack timer, a Period.
+// Handler receives records in the order in which they were made, except that a Period in which
+// nothing changed may come after later records of other cgroups. One firing of a timer gives its
+// Waits, then a Throttle, then, unless it was the slack timer, a Period.
 type Handler interface {
 	Period(Period)
 	Throttle(Throttle)
@@ -81,26 +82,25 @@ type Cgroup struct {
 	Name       string
 }
 
-// Drain hands every waiting record to handler. It does not block, and allocates only for
-// names. It returns how full the ring was, from 0 to 1.
-func (p *Probe) Drain(handler Handler) (fill float64, err error) {
-	fill = float64(p.ring.AvailableBytes()) / float64(p.ring.BufferSize())
+// Drain hands every waiting record to handler. It does not block, and allocates only for names.
+func (p *Probe) Drain(handler Handler) error {
+	// All records that lead up to the periods before now are in the ring already.
+	now := Now()
 	for {
-		err := p.ring.ReadInto(&p.record)
-		if err == nil {
-			p.dispatch(handler)
-			continue
-		}
+		err := p.ring.ReadInto(&p.ring.record)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			return fill, errors.Join(p.memory.poll(handler), p.collectSpends(handler))
+			p.tracks.catchUpAll(now, handler)
+			return errors.Join(p.memory.poll(handler), p.collectSpends(handler))
+		} else if err != nil {
+			return fmt.Errorf("read BPF records: %w", err)
 		}
-		return fill, fmt.Errorf("read BPF records: %w", err)
+		p.dispatch(handler)
 	}
 }
 
 // current views the record just read as a T, without copying it.
 func current[T bpfRecordKind | bpfPeriodRecord | bpfThrottleRecord | bpfWaitRecord | bpfMemoryRecord | bpfOomRecord | bpfCgroupRecord](p *Probe) *T {
-	return (*T)(unsafe.Pointer(unsafe.SliceData(p.record.RawSample)))
+	return (*T)(unsafe.Pointer(unsafe.SliceData(p.ring.record.RawSample)))
 }
 
 func (p *Probe) dispatch(handler Handler) {
@@ -114,9 +114,11 @@ func (p *Probe) dispatch(handler Handler) {
 		if r.Quota != 0 {
 			period.Limit = stall.Bandwidth{Quota: time.Duration(r.Quota), Period: time.Duration(r.Length)}
 		}
+		p.tracks.restart(r.Track, period, handler)
 		handler.Period(period)
 	case bpfRecordKindRECORD_THROTTLE:
 		r := current[bpfThrottleRecord](p)
+		p.tracks.catchUp(r.Cgroup, toTime(r.Time), handler)
 		handler.Throttle(Throttle{
 			Cgroup: r.Cgroup, Time: toTime(r.Time), CPUs: int(r.Queues),
 			Debt: time.Duration(r.Debt), Open: time.Duration(r.Open), Fresh: time.Duration(r.Fresh),
@@ -136,6 +138,7 @@ func (p *Probe) dispatch(handler Handler) {
 		handler.Mkdir(p.cgroup())
 	case bpfRecordKindRECORD_RMDIR:
 		removed := p.cgroup()
+		p.tracks.forget(removed, handler)
 		p.memory.forget(removed.ID, handler)
 		handler.Rmdir(removed)
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// Interval is how often the pods are judged.
+	// Interval is how often Judge is to be called.
 	Interval = 2 * time.Second
 	// An entry outlives its pod by this long, so that a gap in what we see of the node loses nothing.
 	entryLifetime = 24 * time.Hour
@@ -30,7 +30,7 @@ type Cluster interface {
 	Notify(ctx context.Context, pod *kube.Pod, notice kube.Notice) error
 }
 
-// Actuator applies a policy to the opted-in pods of a node. Set its fields, and call Run.
+// Actuator applies a policy to the opted-in pods of a node. Set its fields, and call Judge.
 type Actuator struct {
 	Policy  Policy
 	Cluster Cluster
@@ -56,20 +56,6 @@ type place struct {
 	kube.Target
 }
 
-// Run judges the pods until ctx ends. clock says how far history reaches.
-func (a *Actuator) Run(ctx context.Context, clock func() stall.Anchor) {
-	ticker := time.NewTicker(Interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			a.Judge(ctx, clock())
-		}
-	}
-}
-
 // round is one look at all the pods.
 type round struct {
 	*Actuator
@@ -87,7 +73,7 @@ type candidate struct {
 	need      *need
 }
 
-// Judge follows the raises under way, and makes those that are due.
+// Judge follows the raises under way, and makes those that are due. now says how far history reaches.
 func (a *Actuator) Judge(ctx context.Context, now stall.Anchor) {
 	pods, listed := a.Cluster.Pods()
 	if !listed {

@@ -52,7 +52,7 @@ func (t *Tracer) open(n *node, kind stall.Kind, since stall.Time) *entity {
 	}
 	t.lastID++
 	e := &entity{timeline: newTimeline(max(since, n.seen, n.vacated)), id: t.lastID, kind: kind, node: n}
-	n.entity = e
+	n.entity, t.lastChange = e, t.now
 	t.entities = append(t.entities, e)
 	e.noteLimits(e.start)
 	return e

@@ -17,8 +17,13 @@ const (
 
 // tendCgroups does all the reading of cgroup files that is due.
 func (t *Tracer) tendCgroups() {
-	t.claimIdle()
 	isRound := t.now.Sub(t.lastRound) >= roundInterval
+	if t.now.Sub(t.lastChange) <= settleTime+roundInterval || t.now.Sub(t.lastSearch) >= quietInterval {
+		t.lastSearch = t.now
+		t.claimIdle()
+	} else if !isRound {
+		return
+	}
 	if isRound {
 		t.lastRound = t.now
 		t.takeCensus()

@@ -99,14 +99,16 @@ func (l *timeline) flush(final stall.Time, id stall.ID, sink stall.Sink) {
 }
 
 func (l *timeline) flushUntil(final stall.Time, id stall.ID, sink stall.Sink) {
+	room := l.periods[:0]
 	for {
 		first := l.firstStall()
 		if !l.nextPeriod(first) || l.period.End > final {
 			l.emitNotes(min(final, first), id, sink)
+			l.periods = append(room, l.periods...)
 			return
 		}
 		if !l.period.Inferred {
-			l.periods = l.periods[:copy(l.periods, l.periods[1:])]
+			l.periods = l.periods[1:]
 		}
 		stalled := false
 		if first < l.period.End {

@@ -3,7 +3,6 @@
 package tracer
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
@@ -15,10 +14,6 @@ import (
 )
 
 const (
-	drainInterval = 200 * time.Millisecond
-	// The ring is drained more often while a batch fills more than busyFill of it.
-	busyDrainInterval = 40 * time.Millisecond
-	busyFill          = 0.05
 	// Files and clocks are read this often, where they are due.
 	choreInterval = time.Second
 	// How late a timer may fire before its period is taken to have gone by without it.
@@ -27,7 +22,8 @@ const (
 
 // Source is the kernel, as *probe.Probe gives it.
 type Source interface {
-	Drain(probe.Handler) (fill float64, err error)
+	Drain(probe.Handler) error
+	Filling() <-chan struct{}
 	Calibrate() error
 	Losses() (stall.LossCounts, error)
 	Inspect(containers map[uint64]uint64) error
@@ -71,10 +67,13 @@ type Tracer struct {
 	census       census
 	inspected    []*entity
 
-	now          stall.Time
-	anchor       stall.Anchor
-	lastChores   stall.Time
-	lastRound    stall.Time
+	now        stall.Time
+	anchor     stall.Anchor
+	lastChores stall.Time
+	lastRound  stall.Time
+	lastSearch stall.Time
+	// lastChange is when a cgroup last appeared, or became an entity.
+	lastChange   stall.Time
 	kernelLosses stall.LossCounts
 	ownLosses    stall.LossCounts
 
@@ -82,6 +81,10 @@ type Tracer struct {
 	status      Status
 	resizes     map[stall.ID]stall.Resize
 	inspections []*stall.Filter
+	followers   int
+	// stepped is closed after the next step, if anyone waits for that.
+	stepped chan struct{}
+	wake    chan struct{}
 }
 
 // New scans the cgroup tree. Events start with Run.
@@ -91,7 +94,7 @@ func New(options Options) (*Tracer, error) {
 
 func newAt(options Options, anchor stall.Anchor) (*Tracer, error) {
 	t := &Tracer{
-		Options: options, nodes: map[uint64]*node{}, resizes: map[stall.ID]stall.Resize{},
+		Options: options, nodes: map[uint64]*node{}, resizes: map[stall.ID]stall.Resize{}, wake: make(chan struct{}, 1),
 		now: anchor.Mono, anchor: anchor, status: Status{Drained: anchor.Mono},
 		memoryTraced: options.Source.Missing(probe.MemoryStalls) == nil,
 	}
@@ -103,42 +106,20 @@ func newAt(options Options, anchor stall.Anchor) (*Tracer, error) {
 	return t, t.inspect()
 }
 
-// Run traces until ctx ends, and then ends every entity.
-func (t *Tracer) Run(ctx context.Context) error {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return t.finish(probe.Anchor())
-		case <-timer.C:
-		}
-		fill, err := t.step(probe.Anchor())
-		if err != nil {
-			return err
-		}
-		if fill > busyFill {
-			timer.Reset(busyDrainInterval)
-		} else {
-			timer.Reset(drainInterval)
-		}
-	}
-}
-
 // step takes in all that the kernel recorded before now, and emits what has become final.
-func (t *Tracer) step(now stall.Anchor) (fill float64, err error) {
+func (t *Tracer) step(now stall.Anchor) error {
 	t.now = now.Mono
-	if fill, err = t.Source.Drain(records{t}); err != nil {
-		return 0, err
+	if err := t.Source.Drain(records{t}); err != nil {
+		return err
 	}
 	if t.now.Sub(t.lastChores) >= choreInterval {
 		if err := t.chores(now); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	t.exchange()
 	t.flush()
-	return fill, t.inspect()
+	return t.inspect()
 }
 
 func (t *Tracer) chores(now stall.Anchor) error {
@@ -180,7 +161,6 @@ func (t *Tracer) noteKernelLosses() error {
 func (t *Tracer) exchange() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.status.Drained = t.now
 	for loss := range stall.Losses {
 		t.status.Losses[loss] = t.kernelLosses[loss] + t.ownLosses[loss]
 	}
@@ -213,7 +193,7 @@ func (t *Tracer) flush() {
 
 func (t *Tracer) finish(now stall.Anchor) error {
 	t.lastChores = min(t.lastChores, now.Mono.Add(-choreInterval))
-	if _, err := t.step(now); err != nil {
+	if err := t.step(now); err != nil {
 		return err
 	}
 	for _, e := range t.entities {
@@ -250,4 +230,5 @@ func (t *Tracer) Resized(id stall.ID, resize stall.Resize) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.resizes[id] = resize
+	t.poke()
 }

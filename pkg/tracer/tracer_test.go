@@ -50,16 +50,17 @@ func (s *scripted) anchor() stall.Anchor {
 	return stall.Anchor{Mono: s.now, Wall: time.Unix(0, int64(s.now))}
 }
 
-func (s *scripted) Drain(handler probe.Handler) (float64, error) {
+func (s *scripted) Drain(handler probe.Handler) error {
 	for _, record := range s.records {
 		record(handler)
 	}
 	s.records = nil
-	return 0, nil
+	return nil
 }
 
 func (s *scripted) Inspect(map[uint64]uint64) error   { return nil }
 func (s *scripted) Missing(probe.Feature) error       { return nil }
+func (s *scripted) Filling() <-chan struct{}          { return nil }
 func (s *scripted) Calibrate() error                  { return nil }
 func (s *scripted) Losses() (stall.LossCounts, error) { return s.losses, nil }
 func (s *scripted) Expected() bool                    { return s.names != nil }
@@ -119,9 +120,8 @@ func (s *scripted) throttle(holder, waiter string) {
 
 func (s *scripted) pass(d time.Duration) {
 	for end := s.now.Add(d); s.now < end; {
-		s.now = s.now.Add(drainInterval)
-		_, err := s.tracer.step(s.anchor())
-		s.check(err)
+		s.now = s.now.Add(liveInterval)
+		s.check(s.tracer.step(s.anchor()))
 	}
 }
 
@@ -175,7 +175,7 @@ func TestContainerGoesByPathUntilALateNameComes(t *testing.T) {
 func TestWithNoRuntimeNothingWaitsForAName(t *testing.T) {
 	s := newScripted(t, nil)
 	s.mkdir("/kubepods", podDir, appDir)
-	s.pass(drainInterval)
+	s.pass(liveInterval)
 	s.wantRunning(appDir)
 }
 

@@ -62,7 +62,7 @@ func (t *Tracer) add(entry cgroup.Entry, at stall.Time, born bool) {
 	}
 	n := &node{id: entry.ID, path: "/", parent: parent, seen: at, born: born}
 	n.ledger.known = born
-	t.nodes[n.id] = n
+	t.nodes[n.id], t.lastChange = n, t.now
 	if parent != nil {
 		n.path, n.place = path.Join(parent.path, entry.Name), len(parent.children)
 		parent.children = append(parent.children, n)

@@ -16,7 +16,7 @@ func TestGarbageCollectorIsNamedAsTheSpender(t *testing.T) {
 	lab.Check(t, err)
 	lab.Background(t, java)
 	asking := w.ask(t, "--threads", "--cgroup", string(g))
-	awaitLine(t, out, "(ready)")
+	lab.AwaitLine(t, out, "(ready)")
 	g.limit(t, 20*time.Millisecond, 100*time.Millisecond)
 	time.Sleep(3 * time.Second)
 	checkSpender(t, asking.trace(g), "java/GC Thread")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 	"github.com/throttle-trace/throttle-trace/pkg/workload"
+	"github.com/throttle-trace/throttle-trace/test/lab"
 	"github.com/throttle-trace/throttle-trace/test/oracle"
 )
 
@@ -86,9 +87,9 @@ func TestOwnLimit(t *testing.T) {
 			checkStall(t, lines, g, result)
 			lines.checkCauses(t, "own-limit")
 			if emulated { // an emulated CPU can take milliseconds to run again, which is counted as a loss
-				within(t, "sum over CPUs with losses, and cpu.stat", lines.sum(cpuThrottled)+lines.sum(unseenStall), g.throttled(t), 0.01)
+				within(t, "sum over CPUs with losses, and cpu.stat", lines.sum(cpuThrottled)+lines.sum(unseenStall), g.cgroup().Throttled(t), 0.01)
 			} else {
-				within(t, "sum over CPUs, and cpu.stat", lines.sum(cpuThrottled), g.throttled(t), 0.01)
+				within(t, "sum over CPUs, and cpu.stat", lines.sum(cpuThrottled), g.cgroup().Throttled(t), 0.01)
 			}
 			if c.name != "debt" { // it uses less in all than starting and ending a thread can
 				within(t, "CPU used, and the job's own count", lines.sum(cpuUsed), result.CPU, 0.1)
@@ -168,7 +169,7 @@ func TestLimitChangedInMidPeriod(t *testing.T) {
 	job.wait(t)
 	lines := w.trace(g)
 	unseen := lines.sum(unseenStall)
-	within(t, fmt.Sprintf("traced with %v counted as lost, and cpu.stat", unseen), lines.sum(cpuThrottled)+unseen, g.throttled(t), 0.01)
+	within(t, fmt.Sprintf("traced with %v counted as lost, and cpu.stat", unseen), lines.sum(cpuThrottled)+unseen, g.cgroup().Throttled(t), 0.01)
 	if changes := lines.of("limits"); len(changes) < 7 || changes[len(changes)-1].CPULimitMillicores != 280 {
 		t.Errorf("the changes seen: %+v", changes)
 	}
@@ -183,7 +184,7 @@ func TestBurst(t *testing.T) {
 	g, file := newGroup(t, 200), map[bool]string{true: "cpu.max.burst", false: "cpu.cfs_burst_us"}[mount.V2()]
 	if without == 0 {
 		t.Fatal("no stall without a burst")
-	} else if !exists(g.file(file)) {
+	} else if !lab.Exists(g.file(file)) {
 		t.Log("this kernel has no burst")
 		return
 	}
@@ -191,8 +192,8 @@ func TestBurst(t *testing.T) {
 	result = g.startThreads(t, false, job).result(t)
 	lines := w.trace(g)
 	within(t, "CPU used, and the job's own count", lines.sum(cpuUsed), result.CPU, 0.1)
-	if with := lines.sum(cpuStall); with > without/2 || (with-g.throttled(t)).Abs() > 5*time.Millisecond {
-		t.Errorf("stalled for %v with a burst, by cpu.stat for %v, and for %v without", with, g.throttled(t), without)
+	if with := lines.sum(cpuStall); with > without/2 || (with-g.cgroup().Throttled(t)).Abs() > 5*time.Millisecond {
+		t.Errorf("stalled for %v with a burst, by cpu.stat for %v, and for %v without", with, g.cgroup().Throttled(t), without)
 	}
 }
 
@@ -200,12 +201,12 @@ func TestEveryPeriodIsSeenWithQuotaToSpare(t *testing.T) {
 	w, g := watch(t), newGroup(t, 2000)
 	// Setting a limit runs the timer briefly, before there is a container to speak of.
 	time.Sleep(400 * time.Millisecond)
-	before := counter(t, g.file("cpu.stat"), "^nr_periods ")
+	before := g.cgroup().Periods(t)
 	g.start(t, true, "-work 5ms -every 50ms -for 2s").wait(t)
 	time.Sleep(300 * time.Millisecond) // for the timer to stop
 	stalled := w.trace(g).sum(cpuStall)
 	seen, _ := w.metric(t, "cpu_periods_total", g.label())
-	if counted := counter(t, g.file("cpu.stat"), "^nr_periods ") - before; int64(seen) != counted || counted < 20 || stalled != 0 {
+	if counted := g.cgroup().Periods(t) - before; int64(seen) != counted || counted < 20 || stalled != 0 {
 		t.Errorf("saw %v of %d periods, with %v of stall", seen, counted, stalled)
 	}
 }

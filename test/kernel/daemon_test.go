@@ -3,13 +3,11 @@
 package kernel
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,22 +75,7 @@ func (w *watcher) start(t *testing.T, command *exec.Cmd, ready string) string {
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	lab.Check(t, command.Start())
 	w.processes = append(w.processes, command)
-	return awaitLine(t, stderr, ready)
-}
-
-// awaitLine returns the first group of the first line that matches, and discards the rest.
-func awaitLine(t *testing.T, r io.Reader, pattern string) string {
-	t.Helper()
-	var said strings.Builder
-	for lines := bufio.NewScanner(r); lines.Scan(); {
-		if match := regexp.MustCompile(pattern).FindStringSubmatch(lines.Text()); match != nil {
-			go func() { _, _ = io.Copy(io.Discard, r) }()
-			return match[1]
-		}
-		said.WriteString(lines.Text() + "\n")
-	}
-	t.Fatalf("no line matched %q in:\n%s", pattern, &said)
-	return ""
+	return lab.AwaitLine(t, stderr, ready)
 }
 
 func (w *watcher) stop() {
@@ -127,16 +110,10 @@ func (w *watcher) trace(g group) trace {
 	return w.linesOf(g)
 }
 
-// metric sums the series of a metric whose labels contain all the given texts.
+func (w *watcher) scrape(t *testing.T) lab.Scrape { return lab.ParseScrape(t, lab.Get(w.url+"/metrics")) }
+
 func (w *watcher) metric(t *testing.T, name string, labels ...string) (sum float64, found bool) {
-	for line := range strings.Lines(lab.Get(w.url + "/metrics")) {
-		if strings.HasPrefix(line, "throttle_trace_"+name+"{") && !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(line, label) }) {
-			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
-			lab.Check(t, err)
-			sum, found = sum+value, true
-		}
-	}
-	return sum, found
+	return w.scrape(t).Sum(name, labels...)
 }
 
 func (w *watcher) seconds(t *testing.T, name string, g group, labels ...string) (time.Duration, bool) {

@@ -9,8 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -43,60 +41,20 @@ func (g group) child(t *testing.T, name string, millicores int) group {
 		g.write(t, "cgroup.subtree_control", "+cpu")
 	}
 	child := group(path.Join("/", string(g), name))
-	makeDir(t, child.file(""))
+	lab.MakeCgroup(t, child.file(""))
 	if millicores > 0 {
 		child.limit(t, time.Duration(millicores)*100*time.Microsecond, 100*time.Millisecond)
 	}
 	return child
 }
 
-func makeDir(t *testing.T, dir string) {
-	lab.Check(t, os.Mkdir(dir, 0o755))
-	t.Cleanup(func() {
-		lab.Await(t, "the removal of "+dir, time.Minute, func() bool {
-			err := os.Remove(dir)
-			return err == nil || os.IsNotExist(err)
-		})
-	})
-}
-
 func (g group) file(name string) string { return path.Join(mount.CPU, string(g), name) }
 
-func (g group) write(t *testing.T, name, value string) {
-	t.Helper()
-	lab.Check(t, os.WriteFile(g.file(name), []byte(value), 0))
-}
+func (g group) cgroup() lab.Cgroup { return lab.Cgroup(g.file("")) }
 
-func (g group) limit(t *testing.T, quota, period time.Duration) {
-	if mount.V2() {
-		g.write(t, "cpu.max", fmt.Sprint(quota.Microseconds(), period.Microseconds()))
-		return
-	}
-	if lab.Read(t, g.file("cpu.cfs_period_us")) != fmt.Sprintln(period.Microseconds()) {
-		g.write(t, "cpu.cfs_period_us", fmt.Sprint(period.Microseconds()))
-	}
-	g.write(t, "cpu.cfs_quota_us", fmt.Sprint(quota.Microseconds()))
-}
+func (g group) write(t *testing.T, name, value string) { g.cgroup().Set(t, name, value) }
 
-// counter reads the number that follows pattern in a file, with none of the product's code.
-func counter(t *testing.T, file, pattern string) int64 {
-	t.Helper()
-	match := regexp.MustCompile(`(?m)` + pattern + `(\d+)`).FindStringSubmatch(lab.Read(t, file))
-	if match == nil {
-		t.Fatalf("%s has no %q", file, pattern)
-	}
-	value, err := strconv.ParseInt(match[1], 10, 64)
-	lab.Check(t, err)
-	return value
-}
-
-// throttled is the kernel's own sum over CPUs.
-func (g group) throttled(t *testing.T) time.Duration {
-	if mount.V2() {
-		return time.Duration(counter(t, g.file("cpu.stat"), "^throttled_usec ")) * time.Microsecond
-	}
-	return time.Duration(counter(t, g.file("cpu.stat"), "^throttled_time "))
-}
+func (g group) limit(t *testing.T, quota, period time.Duration) { g.cgroup().Limit(t, quota, period) }
 
 // job is a running test/job.
 type job struct {
@@ -108,7 +66,7 @@ type job struct {
 // enter is how a shell script begins that is to run in the cgroup.
 func (g group) enter() string {
 	script := "echo $$ >'" + g.file("cgroup.procs") + "'; "
-	if memory := path.Join(mount.Memory, string(g), "cgroup.procs"); !mount.V2() && exists(memory) {
+	if memory := path.Join(mount.Memory, string(g), "cgroup.procs"); !mount.V2() && lab.Exists(memory) {
 		script += "echo $$ >'" + memory + "'; "
 	}
 	return script
@@ -147,11 +105,6 @@ func startJob(t *testing.T, script string, pinned bool, args string) *job {
 	j.command.Stdout, j.command.Stderr = &j.output, os.Stderr
 	j.exited = lab.Background(t, j.command)
 	return j
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func (j *job) wait(t *testing.T) {

@@ -24,8 +24,8 @@ func (g group) setMemory(t *testing.T, file string, mebibytes int) {
 		if mount.V2() {
 			way.write(t, "cgroup.subtree_control", "+memory")
 		}
-		if way += group("/" + name); !mount.V2() && !exists(mount.Memory+string(way)) {
-			makeDir(t, mount.Memory+string(way))
+		if way += group("/" + name); !mount.V2() && !lab.Exists(mount.Memory+string(way)) {
+			lab.MakeCgroup(t, mount.Memory+string(way))
 		}
 	}
 	if !mount.V2() {
@@ -82,7 +82,7 @@ func (lines trace) thrashed() bool {
 }
 
 func (g group) memoryPressure(t *testing.T) time.Duration {
-	return time.Duration(counter(t, g.file("memory.pressure"), "^some .*total=")) * time.Microsecond
+	return time.Duration(lab.Counter(t, g.file("memory.pressure"), "^some .*total=")) * time.Microsecond
 }
 
 func TestThrashAtTheMemoryLimit(t *testing.T) {
@@ -179,7 +179,7 @@ func TestWaitsForEvictedPages(t *testing.T) {
 				job.step(t, step)
 			}
 			squeeze("1M", "")
-			if generations := "/sys/kernel/mm/lru_gen/enabled"; exists(generations) {
+			if generations := "/sys/kernel/mm/lru_gen/enabled"; lab.Exists(generations) {
 				set(t, generations, "n")
 			}
 			squeeze("14M", "read")

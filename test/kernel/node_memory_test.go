@@ -23,7 +23,7 @@ func set(t *testing.T, file, value string) {
 // takeFreeMemory turns all free huge pages but a few into a pool that nothing uses, and
 // returns how many MiB are free then.
 func takeFreeMemory(t *testing.T, leaveMiB int64) int64 {
-	free := func() int64 { return counter(t, "/proc/meminfo", `^MemFree: +`) >> 10 }
+	free := func() int64 { return lab.Counter(t, "/proc/meminfo", `^MemFree: +`) >> 10 }
 	set(t, "/proc/sys/vm/nr_hugepages", fmt.Sprint((free()-leaveMiB)/2))
 	return free()
 }
@@ -87,7 +87,7 @@ func TestCompaction(t *testing.T) {
 	job := g.converse(t, fmt.Sprint("-memory fragment -mib ", takeFreeMemory(t, 300)-90))
 	job.out.Scan()
 	// Now that only holes are free, the last whole huge pages can go without a shortage.
-	set(t, "/proc/sys/vm/nr_hugepages", fmt.Sprint(counter(t, "/proc/sys/vm/nr_hugepages", "")+30))
+	set(t, "/proc/sys/vm/nr_hugepages", fmt.Sprint(lab.Counter(t, "/proc/sys/vm/nr_hugepages", "")+30))
 	job.step(t, "")
 	both.each(t, g, func(t *testing.T, _ *watcher, lines trace) {
 		if lines.checkCauses(t, "compaction", reclaimed(), evicted()); lines.causes()["compaction"] < lines.sum(memoryStall)/2 {

@@ -31,7 +31,7 @@ func TestDoctor(t *testing.T) {
 	statuses, status := examine(t, throttleTrace(t, "doctor", "-o=json"))
 	unlessLimited := map[bool]doctor.Status{true: doctor.OK, false: doctor.Limited}
 	want := map[string]doctor.Status{
-		"cgroups": unlessLimited[mount.V2()], "PSI": unlessLimited[exists("/proc/pressure")], "runtime": doctor.Limited, "in-place resize": doctor.Unknown,
+		"cgroups": unlessLimited[mount.V2()], "PSI": unlessLimited[lab.Exists("/proc/pressure")], "runtime": doctor.Limited, "in-place resize": doctor.Unknown,
 	}
 	for check, got := range statuses {
 		if expected, special := want[check]; got != expected && (special || got != doctor.OK) {

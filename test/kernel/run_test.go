@@ -95,7 +95,7 @@ func TestDemoEndsAtCtrlC(t *testing.T) {
 	demo.Stdout = writer
 	exited := lab.Background(t, demo)
 	lab.Check(t, writer.Close())
-	awaitLine(t, reader, "(own limit)") // so the lines are live
+	lab.AwaitLine(t, reader, "(own limit)") // so the lines are live
 	lab.Check(t, syscall.Kill(-demo.Process.Pid, syscall.SIGINT))
 	if <-exited; demo.ProcessState.ExitCode() != 130 {
 		t.Errorf("ended with %s", demo.ProcessState)

@@ -56,7 +56,7 @@ func TestVerdicts(t *testing.T) {
 		{"harmless-throttling", advice.Healthy, advice.Nothing, func(t *testing.T, g group) group {
 			// With periods of 8 ms, no stall can be long.
 			g.limit(t, 6*time.Millisecond, 8*time.Millisecond)
-			if g.startThreads(t, false, "-work 30ms -every 300ms -for 4s").wait(t); g.throttled(t) == 0 {
+			if g.startThreads(t, false, "-work 30ms -every 300ms -for 4s").wait(t); g.cgroup().Throttled(t) == 0 {
 				t.Error("it was not throttled")
 			}
 			return g

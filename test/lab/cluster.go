@@ -59,7 +59,7 @@ func WithCluster(t *testing.T, kernel, suite string, test func(*Cluster)) {
 	Need(t, "runc", "buildah", "procps")
 	kernelDir(t, kernel, "amd64")
 	emulator(t, "x86_64")
-	c := &Cluster{test: t, programs: kubernetesPrograms(t), containerd: Unpacked(t, suite, "containerd") + "/usr/bin"}
+	c := &Cluster{test: t, programs: kubernetesPrograms(t), containerd: ContainerdPrograms(t, suite)}
 	etcd := Unpacked(t, "trixie", "etcd-server") + "/usr/bin/etcd"
 	cni := Unpacked(t, "bookworm", "containernetworking-plugins") + "/usr/lib/cni"
 	Run(t, Root(t)+"/scripts/helm", "version")

@@ -1,0 +1,88 @@
+package metrics
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/expfmt"
+)
+
+// maxSending is how many answers may wait for their scrapers to read them.
+const maxSending = 8
+
+// exposition answers scrapes. It makes one answer at a time, and drops the oldest that is still
+// unread to make room. So scrapers that hang take neither memory nor the turn of one that works.
+type exposition struct {
+	gatherer prometheus.Gatherer
+
+	making sync.Mutex
+	// packer is at its fastest: the usual level takes longer than all the rest of a scrape.
+	packer *gzip.Writer
+
+	mu      sync.Mutex
+	sending []*http.ResponseController
+}
+
+func newExposition(gatherer prometheus.Gatherer) *exposition {
+	packer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an unknown level
+	return &exposition{gatherer: gatherer, packer: packer}
+}
+
+func (e *exposition) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	answer, err := e.makeAnswer(w.Header(), r)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	defer e.admit(http.NewResponseController(w))()
+	_, _ = w.Write(answer) // fails only when the scraper has left, or is dropped
+}
+
+func (e *exposition) makeAnswer(header http.Header, r *http.Request) ([]byte, error) {
+	e.making.Lock()
+	defer e.making.Unlock()
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	var (
+		answer bytes.Buffer
+		out    io.Writer = &answer
+	)
+	packed, format := strings.Contains(r.Header.Get("Accept-Encoding"), "gzip"), expfmt.Negotiate(r.Header)
+	if packed {
+		e.packer.Reset(&answer)
+		out = e.packer
+	}
+	families, err := e.gatherer.Gather()
+	encoder := expfmt.NewEncoder(out, format)
+	for _, family := range families {
+		err = errors.Join(err, encoder.Encode(family))
+	}
+	if header.Set("Content-Type", string(format)); packed && err == nil {
+		header.Set("Content-Encoding", "gzip")
+		err = e.packer.Close()
+	}
+	return answer.Bytes(), err
+}
+
+func (e *exposition) admit(response *http.ResponseController) (done func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.sending = append(e.sending, response); len(e.sending) > maxSending {
+		_ = e.sending[0].SetWriteDeadline(time.Now()) // its connection may be closed already
+		e.sending = slices.Delete(e.sending, 0, 1)
+	}
+	return func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.sending = slices.DeleteFunc(e.sending, func(other *http.ResponseController) bool { return other == response })
+	}
+}
