@@ -21,7 +21,7 @@ LINT := $(TOOLS)/$(LINT_VERSION)/golangci-lint
 E2E := go test -tags e2e -count 1 -p 1 -v -timeout 80m $(AS_ROOT)
 
 .NOTPARALLEL:
-.PHONY: build demo image dist generate lint quick test test-all test-host test-guests test-cluster test-arm64 bench bench-predict
+.PHONY: build demo image dist generate lint quick test test-all test-host test-guests test-soak test-cluster test-arm64 fuzz bench bench-predict
 
 build:
 	go build -ldflags '-s -w' -o bin/throttle-trace ./cmd/throttle-trace
@@ -49,7 +49,7 @@ lint: $(LINT)
 		{ [ "$$before" = "$$(cat $(GENERATED) | cksum)" ] || { echo 'generated files were out of date: commit the new ones'; exit 1; }; }
 	go vet -tags e2e,guest ./...
 	$(LINT) run
-	cd bench && go vet ./... && $(LINT) run
+	cd bench && go vet -tags e2e ./... && $(LINT) run
 
 # The edit loop: needs no root, and takes seconds.
 quick:
@@ -59,7 +59,8 @@ test: KERNELS := $(firstword $(KERNELS)) $(lastword $(KERNELS))
 test: CONTAINERDS := sid
 test: LESSER :=
 test: LONG :=
-test test-all: lint quick test-host test-guests test-cluster
+test: FULL := false
+test test-all: lint quick test-host test-guests test-soak test-cluster
 test-all: test-arm64
 
 test-host:
@@ -68,7 +69,11 @@ test-host:
 # The series that also run with PSI off, and with cgroup v1 where they have it.
 LESSER ?= $(KERNELS)
 test-guests:
-	$(E2E) ./test/guest -args -kernels '$(KERNELS)' -lesser '$(LESSER)' -only '$(ONLY)'
+	$(E2E) ./test/guest -run Kernels -args -kernels '$(KERNELS)' -lesser '$(LESSER)' -only '$(ONLY)'
+
+FULL ?= true
+test-soak:
+	$(E2E) ./test/guest -run Soak -args -full-soak=$(FULL)
 
 # Debian suites: sid has containerd 2, and trixie has 1.7.
 CONTAINERDS ?= sid trixie
@@ -86,5 +91,15 @@ bench-predict: build
 	go build -C bench -o ../bin/ ./predict ./serve
 	$(SUDO) bin/predict -runs dist/runs -arrivals '$(ARRIVALS)' $(FLAGS)
 
-bench:
-	$(E2E) -run '^$$' -bench . -benchmem ./pkg/... ./test/views
+# Takes 35 minutes. ONLY=Beside/250-active FLAGS=-length=1m takes less.
+bench: build
+	go build -o bin/ ./test/job
+	go build -C bench -ldflags '-s -w' -o ../bin/ ./cadvisor ./serve
+	go test -C bench -c -tags e2e -o ../bin/cost.test ./cost
+	$(SUDO) bin/cost.test -test.run '^$$' -test.bench '$(or $(ONLY),.)' -test.benchtime 1x -test.timeout 0 $(FLAGS)
+	$(E2E) -run '^$$' -bench '$(or $(ONLY),.)' -benchmem ./pkg/... ./test/views
+
+FUZZ_TIME ?= 30s
+fuzz:
+	@grep -r --include '*_test.go' -o 'func Fuzz\w*' pkg | while IFS=': ' read -r file _ target; do \
+		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) || exit 1; done

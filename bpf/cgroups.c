@@ -4,17 +4,19 @@
 // before its first period, however short its life.
 #include "records.h"
 
-static __always_inline void report_cgroup(enum record_kind kind, struct cgroup *cgroup)
+// Returns 0 if the ring is full.
+static __always_inline int report_cgroup(enum record_kind kind, struct cgroup *cgroup)
 {
 	struct cgroup_record *record = reserve(kind, sizeof(*record));
 
 	if (!record)
-		return;
+		return 0;
 	record->cgroup = cgroup->kn->id;
 	record->time = bpf_ktime_get_ns();
 	record->parent = BPF_CORE_READ(cgroup, self.parent, cgroup, kn, id);
 	bpf_probe_read_kernel_str(record->name, sizeof(record->name), BPF_CORE_READ(cgroup, kn, name));
 	submit(record);
+	return 1;
 }
 
 SEC("tp_btf/cgroup_mkdir")
@@ -32,7 +34,8 @@ int BPF_PROG(on_rmdir, struct cgroup *cgroup)
 
 	if (cgroup->root->hierarchy_id != hierarchy_id)
 		return 0;
-	bpf_map_delete_elem(&last_walk, &id);
-	report_cgroup(RECORD_RMDIR, cgroup);
+	// User space reads the last of this state before it removes it, if it gets to hear.
+	if (!report_cgroup(RECORD_RMDIR, cgroup))
+		bpf_map_delete_elem(&memory_states, &id);
 	return 0;
 }

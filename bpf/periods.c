@@ -36,8 +36,6 @@ int BPF_PROG(on_timer, struct hrtimer *timer)
 
 	// The loads come before the clock, which would wait for each of their cache misses in turn.
 	struct task_group *group = outer(pool, struct task_group, cfs_bandwidth);
-	__u64 serial = BPF_CORE_READ(group, css.serial_nr);
-	__u32 index = BPF_CORE_READ(group, css.id);
 	__u64 quota = BPF_CORE_READ(pool, quota);
 	struct period_record period = {
 		.kind = RECORD_PERIOD,
@@ -46,19 +44,27 @@ int BPF_PROG(on_timer, struct hrtimer *timer)
 		.drawn = drawn(pool, quota, throttled),
 		.throttled_time = BPF_CORE_READ(pool, throttled_time),
 		.length = BPF_CORE_READ(pool, period),
-		.track = index,
+		.burst = bpf_core_field_exists(pool->burst) ? BPF_CORE_READ(pool, burst) : 0,
+		.track = BPF_CORE_READ(group, css.id),
 	};
-	struct track *track = bpf_map_lookup_elem(&tracks, &index);
-	int tracked = track && track->serial == serial;
+	struct track *track = track_of(group);
+	int has_room = track && !*place_for(track, &period);
+	int tracked = is_of(track, group);
 
 	period.time = bpf_ktime_get_ns();
 	period.overrun = 1 + elapsed(timer->_softexpires, period.time) / period.length;
-	if (tracked && !throttled && add_to_track(track, &period))
+	if (tracked && has_room && !throttled && add_to_track(track, &period))
 		return 0;
 
 	period.cgroup = tracked ? track->cgroup : group_id(group);
-	if (throttled)
-		report_waiters((__u64)group, period.cgroup, period.time);
+	if (throttled) {
+		__u64 now_clock = period.time - clock_offset;
+
+		// Without a track, the walk before is taken to have been at the last firing.
+		report_waiters((__u64)group, period.cgroup, period.time, now_clock, track ? track->walked : now_clock - period.length);
+		if (track)
+			track->walked = now_clock;
+	}
 	if (!ends_period)
 		return 0;
 
@@ -69,6 +75,6 @@ int BPF_PROG(on_timer, struct hrtimer *timer)
 	*record = period;
 	submit(record);
 	if (track)
-		restart_track(track, &period, serial);
+		restart_track(track, group, &period);
 	return 0;
 }

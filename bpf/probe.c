@@ -2,9 +2,9 @@
 // Each file may use what the groups above it define.
 #include "calibrate.c"
 #include "memory.c"
+#include "tracks.c"
 
 #include "memstall.c"
-#include "tracks.c"
 #include "waiters.c"
 
 #include "cgroups.c"

@@ -21,6 +21,7 @@ struct period_record {
 	__u64 cgroup;
 	__u64 time;
 	__u64 quota;	      // 0: the limit was removed
+	__u64 burst;
 	__s64 drawn;	      // from the pool; negative where CPUs gave back more
 	__u64 throttled_time; // the kernel's sum of closed spans
 	__u32 length;

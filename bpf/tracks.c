@@ -19,11 +19,13 @@ struct track {
 	__u64 serial;
 	__u64 cgroup;
 	__u64 quota;
+	__u64 burst;
 	__u64 throttled_time;
 	__u32 length;
 	__u32 nr_periods; // that the next firing should find
-	__u64 next;
-	__u64 words[TRACK_LENGTH];
+	__u64 walked;	  // when its waiters were last looked for, on the scheduler's clock
+	// By nr_periods, so that no load waits for another.
+	__u64 words[TRACK_LENGTH] __attribute__((aligned(64)));
 };
 
 struct {
@@ -34,28 +36,44 @@ struct {
 	__type(value, struct track);
 } tracks SEC(".maps");
 
+static __always_inline struct track *track_of(struct task_group *group)
+{
+	__u32 index = BPF_CORE_READ(group, css.id);
+
+	return bpf_map_lookup_elem(&tracks, &index);
+}
+
+static __always_inline int is_of(struct track *track, struct task_group *group)
+{
+	return track && track->serial == BPF_CORE_READ(group, css.serial_nr);
+}
+
+static __always_inline __u64 *place_for(struct track *track, struct period_record *period)
+{
+	return &track->words[period->nr_periods % TRACK_LENGTH];
+}
+
 // Returns 0 if the period needs a record after all.
 static __always_inline int add_to_track(struct track *track, struct period_record *period)
 {
-	__u64 *place = &track->words[track->next % TRACK_LENGTH];
 	__u64 drawn = (__u64)(period->drawn + 500 + TRACK_DRAWN_BIAS * 1000LL) / 1000;
 	__u64 word = period->time / 1000 << TRACK_DRAWN_BITS | drawn;
 
-	if (period->quota != track->quota || period->length != track->length || period->overrun != 1 ||
+	if (period->quota != track->quota || period->burst != track->burst || period->length != track->length ||
 	    period->nr_periods != track->nr_periods || period->throttled_time != track->throttled_time ||
-	    drawn >> TRACK_DRAWN_BITS || !word || *place)
+	    period->overrun != 1 || drawn >> TRACK_DRAWN_BITS || !word)
 		return 0;
-	*place = word;
-	track->next++;
+	*place_for(track, period) = word;
 	track->nr_periods++;
 	return 1;
 }
 
-static __always_inline void restart_track(struct track *track, struct period_record *period, __u64 serial)
+static __always_inline void restart_track(struct track *track, struct task_group *group, struct period_record *period)
 {
-	track->serial = serial;
+	track->serial = BPF_CORE_READ(group, css.serial_nr);
 	track->cgroup = period->cgroup;
 	track->quota = period->quota;
+	track->burst = period->burst;
 	track->throttled_time = period->throttled_time;
 	track->length = period->length;
 	track->nr_periods = period->nr_periods + period->overrun;

@@ -39,13 +39,6 @@ struct {
 	__uint(value_size, sizeof(struct walk));
 } scratch SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 4096);
-	__type(key, __u64);
-	__type(value, __u64);
-} last_walk SEC(".maps");
-
 static __always_inline struct walk *this_walk(void)
 {
 	__u32 zero = 0;
@@ -220,11 +213,13 @@ __noinline int report_group(void)
 	if (first >= walk->now_clock)
 		return 0;
 
+	struct task_group *group = walk->group;
+	struct track *track = track_of(group);
 	struct wait_record *record = reserve(RECORD_WAIT, sizeof(*record));
 
 	if (!record)
 		return 0;
-	record->cgroup = group_id(walk->group);
+	record->cgroup = is_of(track, group) ? track->cgroup : group_id(group);
 	record->time = walk->now;
 	record->holder = walk->holder_id;
 	record->start = walk->now - (walk->now_clock - first);
@@ -251,30 +246,21 @@ __noinline int report_groups(void)
 }
 
 // Reports the throttled queues of holder, and every group that waits behind them.
-__noinline int report_waiters(__u64 holder, __u64 id, __u64 now)
+__noinline int report_waiters(__u64 holder, __u64 id, __u64 now, __u64 now_clock, __u64 previous)
 {
 	struct walk *walk = this_walk();
 
 	if (!walk)
 		return 0;
 
-	__u64 *previous = bpf_map_lookup_elem(&last_walk, &id);
-	__u64 now_clock = now - clock_offset;
-
 	walk->holder = walk->group = (struct task_group *)holder;
 	walk->cursor = &walk->holder->cfs_bandwidth.throttled_cfs_rq;
 	walk->holder_id = id;
 	walk->now = now;
 	walk->now_clock = now_clock;
-	walk->previous = 0;
+	walk->previous = previous;
 	walk->debt = walk->open = walk->fresh = 0;
 	walk->nr_queues = walk->visits = 0;
-	if (previous) {
-		walk->previous = *previous;
-		*previous = now_clock;
-	} else if (bpf_map_update_elem(&last_walk, &id, &now_clock, BPF_ANY)) {
-		count_loss(map_full);
-	}
 
 	for (int i = 0; i <= MAX_QUEUES; i++)
 		if (!next_queue())

@@ -4,8 +4,7 @@ package cost
 
 import (
 	"cmp"
-	"fmt"
-	"os"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -32,21 +31,6 @@ func BenchmarkBeside(b *testing.B) {
 	}
 }
 
-// BenchmarkGuest repeats the case of 250 where there are cgroup v2, PSI, memory files, fentry and containerd.
-func BenchmarkGuest(b *testing.B) {
-	if *containerd != "" {
-		lab.Run(b, "ip", "link", "set", "lo", "up")
-		// Under emulation, to wake up is work enough.
-		compare(b, newNode(b, 250, 25, habit{0, active.rest, active.quota}), cmp.Or(*length, 2*time.Minute))
-		return
-	}
-	lab.Need(b, "crun")
-	self, err := os.Executable()
-	lab.Check(b, err)
-	script := fmt.Sprintf("%s -test.run=^$ -test.bench=Guest -test.benchtime=1x -programs=%s -length=%s -containerd=%s", self, program(b, ""), *length, lab.ContainerdPrograms(b, "sid"))
-	fmt.Println(lab.Boot(b, lab.Machine{Kernel: "6.12", MemoryGiB: 4}).Run(b, script))
-}
-
 // reading is what an agent cost.
 type reading struct {
 	*agent
@@ -59,7 +43,7 @@ type reading struct {
 func compare(b *testing.B, n *node, length time.Duration) {
 	timeHooks(b)
 	counted := n.periods(b)
-	daemon, _ := n.startDaemon(b)
+	daemon, socket := n.startDaemon(b)
 	ours := &reading{agent: daemon}
 	lean := &reading{agent: n.startCadvisor(b, "lean", "-housekeeping_interval=10s", "-enable_metrics=cpu,memory,pressure,oom_event")}
 	full := &reading{agent: n.startCadvisor(b, "default")}
@@ -91,13 +75,22 @@ func compare(b *testing.B, n *node, length time.Duration) {
 	counted = n.periods(b) - counted
 	text, _ := ours.scrape(b)
 	scrape := lab.ParseScrape(b, text)
-	seen, _ := scrape.Sum("cpu_periods_total", map[bool]string{true: string(n.top)[strings.LastIndex(string(n.top), "/"):], false: `container="app"`}[n.runtime == nil])
+	ourOwn := path.Base(string(n.top))
+	if n.runtime != nil {
+		ourOwn = `container="app"`
+	}
+	seen, _ := scrape.Sum("cpu_periods_total", ourOwn)
 	b.ReportMetric(float64(counted)/ran.Seconds(), "periods/s")
 	b.ReportMetric(float64(counted)-seen, "periods-unseen")
 	for series, count := range scrape {
 		if reason, isLoss := strings.CutPrefix(series, `losses_total{reason="`); isLoss && count > 0 {
 			b.ReportMetric(count, strings.TrimSuffix(reason, `"}`))
 		}
+	}
+	if n.runtime == nil {
+		lean.stop(b)
+		full.stop(b)
+		timeCommands(b, socket, n.containers[0])
 	}
 }
 

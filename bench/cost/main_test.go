@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	programs   = flag.String("programs", "bin", "the folder with throttle-trace, cadvisor and serve")
+	programs   = flag.String("programs", "bin", "the folder with throttle-trace, cadvisor, serve and job")
 	length     = flag.Duration("length", 0, "how long to measure each node (default: as each case says)")
 	containerd = flag.String("containerd", "", "inside a guest, the folder with containerd's programs")
 )

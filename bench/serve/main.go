@@ -4,6 +4,7 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -18,11 +19,19 @@ import (
 )
 
 func main() {
-	if len(os.Args) > 1 && os.Args[1] == "http" {
+	flag.Parse()
+	switch flag.Arg(0) {
+	case "http":
 		serveHTTP()
-		return
+	case "storms":
+		runStorms()
+	default:
+		runJobs()
 	}
-	// Each line of input is a job: so many nanoseconds of CPU.
+}
+
+// runJobs takes each line of input as so many nanoseconds of CPU to burn.
+func runJobs() {
 	runtime.LockOSThread()
 	fmt.Println("stdin")
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
@@ -48,9 +57,7 @@ type item struct {
 // serveHTTP builds and encodes a list for each request, which keeps the collector busy.
 func serveHTTP() {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	fmt.Println(listener.Addr())
 	go func() {
 		log.Fatal(http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

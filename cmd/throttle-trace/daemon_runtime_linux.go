@@ -8,15 +8,11 @@ import (
 	"time"
 )
 
-// beFrugal sets Go's runtime for a process that does little and lives long, where the environment says nothing.
+// beFrugal sets Go's runtime for a process that does little and lives long.
 func beFrugal() {
 	// Each further processor is woken to look for work, and has caches of its own.
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
-	}
-	// The heap is mostly history, which has no pointers and so costs a collection nothing.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
 	}
 	debug.FreeOSMemory() // the kernel's types, which loading read
 }

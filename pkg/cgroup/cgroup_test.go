@@ -37,7 +37,8 @@ func read(t *testing.T, files map[string]string) (*Mount, stall.Limit, stall.Rea
 	group.CPUUsage(&readings)
 	group.MemoryUsage(&readings)
 	group.MemoryActivity(&readings)
-	limit, _ := group.Limit()
+	limit := stall.Limit{CPU: group.CPULimit()}
+	limit.MemoryMax, limit.MemoryHigh = group.MemoryLimits()
 	return mount, limit, readings
 }
 

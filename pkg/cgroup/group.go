@@ -26,7 +26,7 @@ type heldFile struct {
 
 // A file appears when its controller is enabled, which is soon after its cgroup is made, if ever.
 // So a missing one is looked for at every read at first, and then at every so many.
-const missesApart = 6
+const firstMisses, missesApart = 3, 30
 
 // Group returns a reader for the cgroup at a path below the mount.
 func (m *Mount) Group(path string) Group { return Group{mount: m, path: path} }
@@ -39,6 +39,11 @@ func (g *Group) Close() {
 		}
 	}
 	g.held = nil
+}
+
+// Reconsider has the next reads look again for the files that were missing.
+func (g *Group) Reconsider() {
+	g.held = slices.DeleteFunc(g.held, func(file heldFile) bool { return file.fd < 0 })
 }
 
 // read returns the start of a file, or nil.
@@ -63,31 +68,37 @@ func (g *Group) open(top, name string) int {
 	if file.fd >= 0 {
 		return file.fd
 	}
-	if file.misses++; file.misses < missesApart/2 || file.misses%missesApart == 0 {
+	if file.misses++; file.misses <= firstMisses || file.misses%missesApart == 0 {
 		file.fd, _ = unix.Open(filepath.Join(top, g.path, name), unix.O_RDONLY|unix.O_CLOEXEC, 0) // -1 on an error
 	}
 	return file.fd
 }
 
-// Limit reads the cgroup's own limits. It returns false if the cgroup is gone.
-func (g *Group) Limit() (limit stall.Limit, exists bool) {
+// Exists is false once the cgroup has been removed.
+func (g *Group) Exists() bool {
+	return unix.Access(filepath.Join(g.mount.CPU, g.path), unix.F_OK) == nil
+}
+
+// CPULimit reads the cgroup's own.
+func (g *Group) CPULimit() stall.Bandwidth {
 	var buffer [64]byte
 	m := g.mount
 	if m.V2() {
-		limit.CPU = parseCPUMax(g.read(m.CPU, "cpu.max", buffer[:]))
-		limit.MemoryMax = parseMemoryLimit(g.read(m.Memory, "memory.max", buffer[:]))
-		limit.MemoryHigh = parseMemoryLimit(g.read(m.Memory, "memory.high", buffer[:]))
-	} else {
-		quota, _ := number(g.read(m.CPU, "cpu.cfs_quota_us", buffer[:]))
-		period, _ := number(g.read(m.CPU, "cpu.cfs_period_us", buffer[:]))
-		limit.CPU = bandwidth(quota, period)
-		limit.MemoryMax = parseMemoryLimit(g.read(m.Memory, "memory.limit_in_bytes", buffer[:]))
+		return parseCPUMax(g.read(m.CPU, "cpu.max", buffer[:]))
 	}
-	// A file that cannot be read looks like no limit, so tell the two apart.
-	if !limit.CPU.Limited() {
-		return limit, unix.Access(filepath.Join(m.CPU, g.path), unix.F_OK) == nil
+	quota, _ := number(g.read(m.CPU, "cpu.cfs_quota_us", buffer[:]))
+	period, _ := number(g.read(m.CPU, "cpu.cfs_period_us", buffer[:]))
+	return bandwidth(quota, period)
+}
+
+// MemoryLimits reads the cgroup's own, in bytes.
+func (g *Group) MemoryLimits() (most, high int64) {
+	var buffer [32]byte
+	m := g.mount
+	if !m.V2() {
+		return parseMemoryLimit(g.read(m.Memory, "memory.limit_in_bytes", buffer[:])), 0
 	}
-	return limit, true
+	return parseMemoryLimit(g.read(m.Memory, "memory.max", buffer[:])), parseMemoryLimit(g.read(m.Memory, "memory.high", buffer[:]))
 }
 
 // Pressure reads PSI. The top cgroup has the node's, which v1 has too.

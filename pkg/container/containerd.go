@@ -63,7 +63,7 @@ func (d *Directory) followOnce(parent context.Context) (expired bool, err error)
 		return false, err
 	}
 	defer s.close()
-	d.replace(s.listed)
+	d.replace(s.listed, cancel)
 	length := sessionLength
 	if len(s.listed) == 0 {
 		length = emptySessionLength

@@ -12,6 +12,7 @@ import (
 
 const (
 	retryInterval = 2 * time.Second
+	doubtInterval = 20 * time.Second
 	// A removed container stays known for this long, since its last records may be on their way.
 	forgetAfter = time.Minute
 )
@@ -52,6 +53,9 @@ type Directory struct {
 	entries   map[string]entry
 	connected bool
 	expected  bool
+	// renew ends the session that began at listed.
+	renew  func()
+	listed time.Time
 }
 
 type entry struct {
@@ -97,6 +101,15 @@ func (d *Directory) Expected() bool {
 	return d.expected
 }
 
+// Doubt says that a name has not come. containerd may hang, so it is asked for all of them again.
+func (d *Directory) Doubt() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.renew != nil && time.Since(d.listed) > doubtInterval {
+		d.renew()
+	}
+}
+
 // Connected says whether the directory is following containerd now.
 func (d *Directory) Connected() bool {
 	d.mu.Lock()
@@ -129,10 +142,10 @@ func (d *Directory) Run(ctx context.Context) {
 }
 
 // replace takes in a full listing.
-func (d *Directory) replace(listed map[string]Info) {
+func (d *Directory) replace(listed map[string]Info, renew func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.connected, d.expected = true, true
+	d.connected, d.expected, d.renew, d.listed = true, true, renew, time.Now()
 	for id := range d.entries {
 		if _, ok := listed[id]; !ok {
 			d.retire(id)

@@ -99,6 +99,7 @@ type bpfPeriodRecord struct {
 	Cgroup        uint64
 	Time          uint64
 	Quota         uint64
+	Burst         uint64
 	Drawn         int64
 	ThrottledTime uint64
 	Length        uint32
@@ -159,10 +160,12 @@ type bpfTrack struct {
 	Serial        uint64
 	Cgroup        uint64
 	Quota         uint64
+	Burst         uint64
 	ThrottledTime uint64
 	Length        uint32
 	NrPeriods     uint32
-	Next          uint64
+	Walked        uint64
+	_             [8]byte
 	Words         [16]uint64
 }
 
@@ -191,7 +194,6 @@ type bpfWaitRecord struct {
 const (
 	bpfMapInspected             = "inspected"
 	bpfMapLastKill              = "last_kill"
-	bpfMapLastWalk              = "last_walk"
 	bpfMapMemoryStates          = "memory_states"
 	bpfMapRecords               = "records"
 	bpfMapScratch               = "scratch"
@@ -310,7 +312,6 @@ type bpfProgramSpecs struct {
 type bpfMapSpecs struct {
 	Inspected    *ebpf.MapSpec `ebpf:"inspected"`
 	LastKill     *ebpf.MapSpec `ebpf:"last_kill"`
-	LastWalk     *ebpf.MapSpec `ebpf:"last_walk"`
 	MemoryStates *ebpf.MapSpec `ebpf:"memory_states"`
 	Records      *ebpf.MapSpec `ebpf:"records"`
 	Scratch      *ebpf.MapSpec `ebpf:"scratch"`
@@ -365,7 +366,6 @@ func (o *bpfObjects) Close() error {
 type bpfMaps struct {
 	Inspected    *ebpf.Map `ebpf:"inspected"`
 	LastKill     *ebpf.Map `ebpf:"last_kill"`
-	LastWalk     *ebpf.Map `ebpf:"last_walk"`
 	MemoryStates *ebpf.Map `ebpf:"memory_states"`
 	Records      *ebpf.Map `ebpf:"records"`
 	Scratch      *ebpf.Map `ebpf:"scratch"`
@@ -378,7 +378,6 @@ func (m *bpfMaps) Close() error {
 	return _BpfClose(
 		m.Inspected,
 		m.LastKill,
-		m.LastWalk,
 		m.MemoryStates,
 		m.Records,
 		m.Scratch,

@@ -82,6 +82,13 @@ func (t *memoryTracker) poll(handler Handler) error {
 	return nil
 }
 
+// reviewAll has the next poll read every cgroup, whose last report or removal may have been lost.
+func (t *memoryTracker) reviewAll() {
+	for cgroup := range t.cursors {
+		t.active[cgroup] = true
+	}
+}
+
 // catchUp hands on what a cgroup has lost since its last record, with any open section.
 func (t *memoryTracker) catchUp(cgroup uint64, handler Handler) error {
 	var state bpfMemoryState

@@ -35,6 +35,7 @@ type Probe struct {
 
 	memory       memoryTracker
 	memoryMisses uint64
+	ringLosses   uint64
 	runTime      atomic.Int64
 	inspected    map[uint64]uint64
 	// spending says that the map of spends may have entries.
@@ -125,6 +126,10 @@ func (p *Probe) Losses() (stall.LossCounts, error) {
 				memoryMisses += stats.RecursionMisses
 			}
 		}
+	}
+	if lost.RingFull > p.ringLosses {
+		p.ringLosses = lost.RingFull
+		p.memory.reviewAll()
 	}
 	p.runTime.Store(int64(runTime))
 	if memoryMisses > p.memoryMisses {

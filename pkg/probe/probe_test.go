@@ -103,8 +103,11 @@ func BenchmarkTimerHook(b *testing.B) {
 	}{
 		{"unthrottled-256-cpus", 256, 8 * time.Millisecond, 3},
 		{"container-1-cpu", 0, time.Millisecond, 0},
+		{"container-16-cpus", 16, time.Millisecond, 0},
+		{"container-64-cpus", 64, time.Millisecond, 0},
 		{"container-256-cpus", 256, time.Millisecond, 0},
 		{"pod-of-3-256-cpus", 256, time.Millisecond, 3},
+		{"pod-of-7-256-cpus", 256, time.Millisecond, 7},
 		{"at-the-bound", 512, time.Millisecond, 100},
 	} {
 		b.Run(c.name, func(b *testing.B) {
@@ -113,12 +116,20 @@ func BenchmarkTimerHook(b *testing.B) {
 			timer := p.hooks[Periods].programs[slices.Index(Periods.programs(), bpfProgOnTimer)]
 			before, err := timer.Stats()
 			lab.Check(b, err)
+			// Looking without a pause finds one run at a time, and sets no timer.
+			after, runs := before, []time.Duration{}
 			for b.Loop() {
-				time.Sleep(500 * time.Millisecond)
+				for end := time.Now().Add(500 * time.Millisecond); time.Now().Before(end); {
+					last := after
+					if after, err = timer.Stats(); err != nil {
+						b.Fatal(err)
+					} else if after.RunCount > last.RunCount {
+						runs = append(runs, after.Runtime-last.Runtime)
+					}
+				}
 				drain(b, p, seen)
 			}
-			after, err := timer.Stats()
-			lab.Check(b, err)
+			b.ReportMetric(float64(slices.Max(runs)), "ns-longest")
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(after.Runtime-before.Runtime)/float64(seen.periods), "ns/period")
 			b.ReportMetric(float64(after.RunCount-before.RunCount)/float64(seen.periods), "timers/period")

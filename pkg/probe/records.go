@@ -31,6 +31,7 @@ type Period struct {
 	Cgroup uint64
 	Time   stall.Time
 	Limit  stall.Bandwidth
+	Burst  time.Duration
 	// Drawn is what the CPUs took from the quota. It is negative if they gave back more.
 	Drawn time.Duration
 	// Count and Closed are nr_periods and throttled_time of cpu.stat, before this firing.
@@ -108,7 +109,7 @@ func (p *Probe) dispatch(handler Handler) {
 	case bpfRecordKindRECORD_PERIOD:
 		r := current[bpfPeriodRecord](p)
 		period := Period{
-			Cgroup: r.Cgroup, Time: toTime(r.Time), Drawn: time.Duration(r.Drawn),
+			Cgroup: r.Cgroup, Time: toTime(r.Time), Burst: time.Duration(r.Burst), Drawn: time.Duration(r.Drawn),
 			Count: r.NrPeriods, Closed: time.Duration(r.ThrottledTime), Overrun: r.Overrun,
 		}
 		if r.Quota != 0 {

@@ -15,15 +15,9 @@ import (
 type tracks struct {
 	mapped []byte
 	shared []bpfTrack
-	// readers reaches as far as the highest track that has been used.
-	readers  []trackReader
+	// last has the period that each track's next word follows, as far as the highest that has been used.
+	last     []Period
 	byCgroup map[uint64]uint64
-}
-
-type trackReader struct {
-	// last is the period that the next word follows. Its Cgroup is 0 while the track has none.
-	last Period
-	next uint64
 }
 
 func (t *tracks) open(table *ebpf.Map) (err error) {
@@ -47,10 +41,10 @@ func (t *tracks) restart(index uint64, period Period, handler Handler) {
 	if index >= uint64(len(t.shared)) {
 		return
 	}
-	for index >= uint64(len(t.readers)) {
-		t.readers = append(t.readers, trackReader{})
+	for index >= uint64(len(t.last)) {
+		t.last = append(t.last, Period{})
 	}
-	last := &t.readers[index].last
+	last := &t.last[index]
 	switch {
 	case last.Cgroup != period.Cgroup:
 		t.read(index, period.Time, handler)
@@ -73,7 +67,7 @@ func (t *tracks) catchUp(cgroup uint64, before stall.Time, handler Handler) {
 }
 
 func (t *tracks) catchUpAll(before stall.Time, handler Handler) {
-	for index := range t.readers {
+	for index := range t.last {
 		t.read(uint64(index), before, handler)
 	}
 }
@@ -86,18 +80,19 @@ func (t *tracks) forget(removed Cgroup, handler Handler) {
 
 func (t *tracks) read(index uint64, before stall.Time, handler Handler) {
 	const drawnBits, timeBits = uint64(bpfTrackLayoutTRACK_DRAWN_BITS), 64 - uint64(bpfTrackLayoutTRACK_DRAWN_BITS)
-	r, words := &t.readers[index], &t.shared[index].Words
-	for ; ; r.next++ {
-		place := &words[r.next%uint64(len(words))]
+	last, words := &t.last[index], &t.shared[index].Words
+	for {
+		count := last.Count + last.Overrun
+		place := &words[count%uint32(len(words))]
 		word := atomic.LoadUint64(place)
 		// The time wraps in 12 days, and is taken to be the nearest that fits.
 		ahead := time.Duration(int64(word-uint64(time.Duration(before).Microseconds())<<drawnBits)>>drawnBits) * time.Microsecond
-		if word == 0 || ahead >= 0 {
+		if word == 0 || ahead >= 0 || last.Cgroup == 0 {
 			return
 		}
 		atomic.StoreUint64(place, 0)
-		r.last.Time, r.last.Count, r.last.Overrun = before.Add(ahead), r.last.Count+r.last.Overrun, 1
-		r.last.Drawn = (time.Duration(word<<timeBits>>timeBits) - time.Duration(bpfTrackLayoutTRACK_DRAWN_BIAS)) * time.Microsecond
-		handler.Period(r.last)
+		last.Time, last.Count, last.Overrun = before.Add(ahead), count, 1
+		last.Drawn = (time.Duration(word<<timeBits>>timeBits) - time.Duration(bpfTrackLayoutTRACK_DRAWN_BIAS)) * time.Microsecond
+		handler.Period(*last)
 	}
 }

@@ -28,16 +28,24 @@ type journalFile struct {
 	Lost time.Time `json:"lost,omitzero"`
 }
 
-// readJournal reads any released version.
-func readJournal(path string) (contents journalFile, err error) {
+func readJournal(path string) (journalFile, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return contents, err
+		return journalFile{}, err
 	}
+	contents, err := parseJournal(data)
+	if contents.Version > journalVersion {
+		err = fmt.Errorf("%s %w", path, err)
+	}
+	return contents, err
+}
+
+// parseJournal reads any released version.
+func parseJournal(data []byte) (contents journalFile, err error) {
 	err = json.Unmarshal(data, &contents)
 	switch {
 	case contents.Version > journalVersion:
-		return contents, fmt.Errorf("%s has version %d, and this release reads up to %d: run a newer throttle-trace", path, contents.Version, journalVersion)
+		return contents, fmt.Errorf("has version %d, and this release reads up to %d: run a newer throttle-trace", contents.Version, journalVersion)
 	case err != nil || contents.Version < 1:
 		return contents, ErrDamagedJournal
 	case contents.Version == 1:

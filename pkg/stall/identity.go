@@ -98,7 +98,12 @@ func (f Filter) Matches(entity *Identity) bool {
 	is := func(want, have string) bool { return want == "" || want == have }
 	return is(f.Namespace, entity.Namespace) && is(f.Pod, entity.Pod) && is(f.Container, entity.Container) &&
 		(f.Pods == nil || f.Pods.MatchString(entity.Pod)) &&
-		(f.Cgroup == "" || strings.HasPrefix(entity.Path+"/", strings.TrimSuffix(f.Cgroup, "/")+"/"))
+		(f.Cgroup == "" || isAtOrBelow(entity.Path, f.Cgroup))
+}
+
+func isAtOrBelow(path, top string) bool {
+	rest, found := strings.CutPrefix(path, strings.TrimSuffix(top, "/"))
+	return found && (rest == "" || rest[0] == '/')
 }
 
 // Filtered passes on the events of the node, and of the entities that a filter selects.

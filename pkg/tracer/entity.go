@@ -110,7 +110,10 @@ func (t *Tracer) name(e *entity) {
 		identity.Container, identity.ContainerID = stall.Printable(info.Container), e.containerID
 		e.containerID = ""
 		t.start(e, identity)
-	case e.containerID == "" || !t.Names.Expected() || t.now.Sub(e.start) >= nameWait:
+	case e.containerID == "" || !t.Names.Expected():
+		t.start(e, e.node.pathIdentity())
+	case t.now.Sub(e.start) >= nameWait:
+		t.Names.Doubt()
 		t.start(e, e.node.pathIdentity())
 	}
 }

@@ -14,6 +14,11 @@ func (r records) Memory(memory probe.Memory) {
 	if e == nil {
 		return
 	}
+	if e.memoryWork == (stall.ByCause{}) {
+		for above := e.node; above != nil; above = above.parent {
+			above.files.Reconsider() // the memory controller may be new
+		}
+	}
 	e.stalled = memory.End
 	for cause := stall.CPUCauses; cause < stall.Causes; cause++ {
 		span := stall.Span{Interval: memory.Interval, Cause: r.whoseLimit(e, cause, memory.Holder), Held: memory.Held[cause]}

@@ -1,6 +1,8 @@
 package tracer
 
 import (
+	"time"
+
 	"github.com/throttle-trace/throttle-trace/pkg/cgroup"
 	"github.com/throttle-trace/throttle-trace/pkg/probe"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
@@ -33,12 +35,20 @@ func (r records) Period(firing probe.Period) {
 	if n == nil {
 		return
 	}
-	if firing.Limit != n.limit.CPU && (firing.Time > n.limitRead || n.ledger.fired == 0) {
+	if (firing.Limit != n.limit.CPU || firing.Burst != n.burst) && (firing.Time > n.limitRead || n.ledger.fired == 0) {
 		limit := n.limit
 		limit.CPU = firing.Limit
-		r.setLimit(n, limit, n.burst, firing.Time)
+		r.setLimit(n, limit, firing.Burst, firing.Time)
 	}
 	period, missing := n.ledger.closePeriod(firing)
+	// A late timer ends several periods, and the kernel counts each.
+	for left := time.Duration(firing.Overrun); left > 1; left-- {
+		part := period
+		part.End = part.Start.Add((period.Length() / left).Truncate(time.Microsecond))
+		part.Used, part.Throttled = period.Share(period.Used, part.Interval), period.Share(period.Throttled, part.Interval)
+		period.Start, period.Used, period.Throttled = part.End, period.Used-part.Used, period.Throttled-part.Throttled
+		r.share(n, part)
+	}
 	r.share(n, period)
 	if missing.periods > 0 {
 		r.lose(n, stall.Gap{Interval: missing.Interval, Loss: stall.MissedPeriod}, uint64(missing.periods))

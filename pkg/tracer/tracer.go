@@ -34,6 +34,7 @@ type Source interface {
 type Names interface {
 	Lookup(id string) (container.Info, bool)
 	Expected() bool
+	Doubt()
 }
 
 // Options are what a Tracer works with.

@@ -61,6 +61,7 @@ func (s *scripted) Drain(handler probe.Handler) error {
 func (s *scripted) Inspect(map[uint64]uint64) error   { return nil }
 func (s *scripted) Missing(probe.Feature) error       { return nil }
 func (s *scripted) Filling() <-chan struct{}          { return nil }
+func (s *scripted) Doubt()                            {}
 func (s *scripted) Calibrate() error                  { return nil }
 func (s *scripted) Losses() (stall.LossCounts, error) { return s.losses, nil }
 func (s *scripted) Expected() bool                    { return s.names != nil }

@@ -134,11 +134,16 @@ func (t *Tracer) readLimits(n *node, maxAge time.Duration) {
 		if n.limitRead != 0 && t.now.Sub(n.limitRead) < maxAge {
 			continue
 		}
-		if limit, exists := n.files.Limit(); exists {
-			var burst time.Duration
-			if limit.CPU.Limited() && n.role != container.Pod {
+		limit, burst := stall.Limit{CPU: n.limit.CPU}, n.burst
+		// A timer that has fired since has told of its limit. One that has stopped may have none now.
+		if n.ledger.fired <= n.limitRead {
+			if limit.CPU, burst = n.files.CPULimit(), 0; limit.CPU.Limited() {
 				burst = n.files.Burst()
 			}
+		}
+		limit.MemoryMax, limit.MemoryHigh = n.files.MemoryLimits()
+		// A file that cannot be read looks like no limit.
+		if (limit != n.limit || burst != n.burst) && n.files.Exists() {
 			t.setLimit(n, limit, burst, t.now)
 		}
 		n.limitRead = t.now
@@ -154,9 +159,6 @@ func (n *node) releaseFiles() {
 }
 
 func (t *Tracer) setLimit(n *node, limit stall.Limit, burst time.Duration, at stall.Time) {
-	if limit == n.limit && burst == n.burst {
-		return
-	}
 	n.limit, n.burst = limit, burst
 	n.visit(func(below *node) {
 		if below.entity != nil {

@@ -18,14 +18,25 @@ import (
 var (
 	kernels  = flag.String("kernels", "6.12", "Debian kernel series, with spaces between")
 	lesser   = flag.String("lesser", "", "series to run with PSI off, and with cgroup v1 where they have it")
-	verdicts = flag.String("verdicts", "6.12", "the one series that also gets the table of verdicts and the full disk, which are slow and the same on all")
+	verdicts = flag.String("verdicts", "6.12", "the one series that also gets the soak, the table of verdicts and the full disk, which are slow and the same on all")
+	fullSoak = flag.Bool("full-soak", false, "give each fault its whole length, and wait for history to expire")
 	only     = flag.String("only", "", "a pattern for the tests to run inside the guests")
 )
 
-func TestKernels(t *testing.T) {
-	programs := lab.PublicDir(t)
+func build(t *testing.T) (programs string) {
+	programs = lab.PublicDir(t)
 	lab.Build(t, programs, "./cmd/throttle-trace", "./test/job")
 	lab.BuildTest(t, programs+"/kernel.test", "./test/kernel")
+	return programs
+}
+
+func TestSoak(t *testing.T) {
+	runIn(t, lab.Machine{Kernel: *verdicts}, fmt.Sprintf("%s/kernel.test -test.v -test.timeout=25m -test.run=Soak -programs=%[1]s -full=%v -containerd=%s",
+		build(t), *fullSoak, lab.ContainerdPrograms(t, "sid")))
+}
+
+func TestKernels(t *testing.T) {
+	programs := build(t)
 	lab.BuildTest(t, programs+"/probe.test", "./pkg/probe")
 	lab.Need(t, "default-jdk-headless")
 	lab.Run(t, "javac", "--release", "11", "-d", programs, "testdata/Churn.java")
@@ -33,7 +44,7 @@ func TestKernels(t *testing.T) {
 		return fmt.Sprintf("cd %s; ./kernel.test -test.v -test.timeout=15m -test.run='%s' -test.skip='%s' -programs=%[1]s", programs, cmp.Or(*only, run), skip)
 	}
 	for kernel := range strings.FieldsSeq(*kernels) {
-		skip := "OnHardware|OnLesserNode"
+		skip := "OnHardware|OnLesserNode|Soak"
 		if kernel != *verdicts {
 			skip += "|Verdicts|FullDisk"
 		}

@@ -210,3 +210,26 @@ func TestEveryPeriodIsSeenWithQuotaToSpare(t *testing.T) {
 		t.Errorf("saw %v of %d periods, with %v of stall", seen, counted, stalled)
 	}
 }
+
+// rapidly has two threads share one core's worth, 1 ms at a time, until stop is called.
+func (g group) rapidly(t *testing.T) (stop func()) {
+	g.limit(t, time.Millisecond, time.Millisecond)
+	job := g.start(t, false, "-threads 2 -work 10ms")
+	return func() {
+		lab.Check(t, job.command.Process.Kill())
+		<-job.exited
+	}
+}
+
+func checkShortestPeriod(t *testing.T, w *watcher, g group, tolerance float64) {
+	began, before := time.Now(), g.cgroup().Throttled(t)
+	stop := g.rapidly(t)
+	time.Sleep(3 * time.Second)
+	stop()
+	lines := w.trace(g).since(began)
+	within(t, "sum over CPUs with losses, and cpu.stat", lines.sum(cpuThrottled)+lines.sum(unseenStall), g.cgroup().Throttled(t)-before, tolerance)
+}
+
+func TestOnHardwareShortestPeriod(t *testing.T) {
+	checkShortestPeriod(t, watch(t), newGroup(t, 0), 0.05)
+}

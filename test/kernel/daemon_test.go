@@ -98,10 +98,17 @@ func (w *watcher) collect(out io.Reader) {
 }
 
 // linesOf returns a container's lines so far, or with "" the node's.
-func (w *watcher) linesOf(g group) trace {
+func (w *watcher) linesOf(g group) trace { return w.where(func(of group) bool { return of == g }) }
+
+func (w *watcher) where(wanted func(group) bool) (lines trace) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(w.lines), func(line view.Line) bool { return line.Cgroup != string(g) })
+	for i := range w.lines {
+		if wanted(group(w.lines[i].Cgroup)) {
+			lines = append(lines, w.lines[i])
+		}
+	}
+	return lines
 }
 
 // trace returns a container's lines, once its periods so far are final.
@@ -110,7 +117,9 @@ func (w *watcher) trace(g group) trace {
 	return w.linesOf(g)
 }
 
-func (w *watcher) scrape(t *testing.T) lab.Scrape { return lab.ParseScrape(t, lab.Get(w.url+"/metrics")) }
+func (w *watcher) scrape(t *testing.T) lab.Scrape {
+	return lab.ParseScrape(t, lab.Get(w.url+"/metrics"))
+}
 
 func (w *watcher) metric(t *testing.T, name string, labels ...string) (sum float64, found bool) {
 	return w.scrape(t).Sum(name, labels...)

@@ -47,7 +47,7 @@ func TestExecProbeIsNamedAsTheSpender(t *testing.T) {
 func TestOnHardwareTheDaemonLooksBrieflyByItself(t *testing.T) {
 	w, g := startWatcher(t), newGroup(t, 200)
 	defer w.stop()
-	g.start(t, false, "-work 10ms -for 12s").wait(t)
+	g.start(t, false, "-work 10ms -for 17s").wait(t)
 	var looked stall.Interval
 	for _, line := range w.trace(g) {
 		if len(line.Spenders) > 0 && looked.Start == 0 {

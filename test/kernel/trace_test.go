@@ -19,6 +19,10 @@ func (lines trace) of(event string) trace {
 	return slices.DeleteFunc(slices.Clone(lines), func(line view.Line) bool { return line.Event != event })
 }
 
+func (lines trace) since(start time.Time) trace {
+	return slices.DeleteFunc(slices.Clone(lines), func(line view.Line) bool { return line.Time.Before(start) })
+}
+
 func (lines trace) cpuStalls() (set stall.Set) {
 	for _, line := range lines {
 		for _, span := range line.Stalls {

@@ -32,8 +32,8 @@ func (p Process) Resident(t testing.TB, kind string) int64 {
 	return Counter(t, p.file("status"), "^"+kind+`:\s+`) << 10
 }
 
-// Descriptors returns the kernel's description of each.
-func (p Process) Descriptors(t testing.TB) (all []string) {
+// descriptors returns the kernel's description of each.
+func (p Process) descriptors(t testing.TB) (all []string) {
 	files, err := filepath.Glob(p.file("fdinfo/*"))
 	Check(t, err)
 	for _, file := range files {
@@ -57,7 +57,7 @@ type BPF struct {
 // BPF adds up its programs and maps.
 func (p Process) BPF(t testing.TB) BPF {
 	held := BPF{Maps: map[int64]bool{}}
-	for _, text := range p.Descriptors(t) {
+	for _, text := range p.descriptors(t) {
 		number := func(key string) int64 {
 			value, _ := numberAfter(text, "^"+key+`:\s+`)
 			return value
