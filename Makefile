@@ -99,7 +99,7 @@ bench: build
 	$(SUDO) bin/cost.test -test.run '^$$' -test.bench '$(or $(ONLY),.)' -test.benchtime 1x -test.timeout 0 $(FLAGS)
 	$(E2E) -run '^$$' -bench '$(or $(ONLY),.)' -benchmem ./pkg/... ./test/views
 
-FUZZ_TIME ?= 30s
+FUZZ_TIME ?= 300000x
 fuzz:
 	@grep -r --include '*_test.go' -o 'func Fuzz\w*' pkg | while IFS=': ' read -r file _ target; do \
 		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) || exit 1; done

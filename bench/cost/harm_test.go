@@ -12,12 +12,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+
 	"github.com/throttle-trace/throttle-trace/test/lab"
 )
 
-var pairs = flag.Int("pairs", 120, "runs of each storm with the daemon, and as many without")
+var pairs = flag.Int("pairs", 1000, "runs of each storm with the hooks, and as many without")
 
-const stormLength = 250 * time.Millisecond
+const stormLength = 15 * time.Millisecond
 
 // storms is bench/serve, in a container whose limit it never meets.
 type storms struct {
@@ -49,24 +52,39 @@ func (s storms) run(b *testing.B, name string, length time.Duration) (o outcome)
 	return o
 }
 
-// BenchmarkHarm pairs short runs with and without the daemon, since a machine drifts by more than is looked for.
+// takeHooks returns the programs that a daemon keeps attached, and ends it.
+func takeHooks(b *testing.B, n *node) (hooks []*ebpf.Program) {
+	daemon, _ := n.startDaemon(b)
+	defer daemon.stop(b)
+	for _, id := range daemon.BPF(b).Attached {
+		hook, err := ebpf.NewProgramFromID(ebpf.ProgramID(id))
+		lab.Check(b, err)
+		b.Cleanup(func() { lab.Check(b, hook.Close()) })
+		hooks = append(hooks, hook)
+	}
+	return hooks
+}
+
+// BenchmarkHarm pairs very short runs with and without the daemon's hooks. In the time that it
+// takes to start a daemon, a shared machine drifts by many times what is looked for.
 func BenchmarkHarm(b *testing.B) {
-	n := newNode(b, 250, 0, idle)
-	s, changes := startStorms(b, n), map[string][]float64{}
-	runAll := func(withDaemon bool) map[string]outcome {
-		if withDaemon {
-			daemon, _ := n.startDaemon(b)
-			defer daemon.stop(b)
+	n := newNode(b, 0, 0, idle)
+	s, hooks, changes := startStorms(b, n), takeHooks(b, n), map[string][]float64{}
+	runAll := func(hooked bool) map[string]outcome {
+		for _, hook := range map[bool][]*ebpf.Program{true: hooks}[hooked] {
+			attached, err := link.AttachTracing(link.TracingOptions{Program: hook})
+			lab.Check(b, err)
+			defer func() { lab.Check(b, attached.Close()) }()
 		}
-		s.run(b, "http", stormLength) // to warm up, and for the daemon to finish starting
+		s.run(b, "http", stormLength) // for the kernel to finish attaching, or detaching
 		return map[string]outcome{"http": s.run(b, "http", stormLength), "switches": s.run(b, "switches", stormLength), "timers": s.run(b, "timers", stormLength)}
 	}
 	for pair := range *pairs {
 		withFirst := pair%2 == 0
 		runs := map[bool]map[string]outcome{withFirst: runAll(withFirst), !withFirst: runAll(!withFirst)}
 		for name, with := range runs[true] {
-			changes[name+"-throughput"] = append(changes[name+"-throughput"], math.Log(with.work/runs[false][name].work))
-			changes[name+"-p99"] = append(changes[name+"-p99"], math.Log(with.p99/runs[false][name].p99))
+			changes[name+"-throughput"] = append(changes[name+"-throughput"], math.Log((1+with.work)/(1+runs[false][name].work)))
+			changes[name+"-p99"] = append(changes[name+"-p99"], math.Log((1+with.p99)/(1+runs[false][name].p99)))
 		}
 	}
 	b.ReportMetric(0, "ns/op")

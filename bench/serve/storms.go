@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -34,7 +35,7 @@ func (o *outcome) add(work int, latencies []time.Duration) {
 
 // repeat times an operation until end.
 func (o *outcome) repeat(end time.Time, operation func()) {
-	latencies := make([]time.Duration, 0, 1<<17)
+	latencies := make([]time.Duration, 0, 1<<12)
 	for last := time.Now(); last.Before(end); {
 		operation()
 		now := time.Now()
@@ -43,9 +44,10 @@ func (o *outcome) repeat(end time.Time, operation func()) {
 	o.add(len(latencies), latencies)
 }
 
-// runStorms reads lines such as "http 300ms", and answers each with the work done, the operations, and their p99 in nanoseconds.
+// runStorms reads lines with a name and nanoseconds, and answers each with the work done, the operations, and their p99 in nanoseconds.
 func runStorms() {
-	// Threads that block in raw calls keep their processors.
+	// Threads that block in raw calls keep their processors, and would hold up a collection for ever.
+	debug.SetGCPercent(-1)
 	runtime.GOMAXPROCS(2*runtime.NumCPU() + 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.Path) }))
 	storms := map[string]func(cpu int, end time.Time, o *outcome){
@@ -66,6 +68,7 @@ func runStorms() {
 			cores.Go(func() { storms[name](cpu, end, &o) })
 		}
 		cores.Wait()
+		o.add(0, []time.Duration{0}) // a machine can stand still for a whole storm
 		slices.Sort(o.latencies)
 		fmt.Println(o.work, len(o.latencies), int64(o.latencies[len(o.latencies)*99/100]))
 	}
@@ -129,7 +132,7 @@ func switchStorm(cpu int, end time.Time, o *outcome) {
 func timerStorm(cpu int, end time.Time, o *outcome) {
 	onCPU(cpu, func() {
 		check(unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0))
-		late := make([]time.Duration, 0, 1<<17)
+		late := make([]time.Duration, 0, 1<<12)
 		for now := time.Now(); now.Before(end); {
 			due := now.Truncate(timerInterval).Add(timerInterval)
 			wake := unix.NsecToTimespec(due.UnixNano())

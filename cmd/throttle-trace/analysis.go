@@ -85,14 +85,10 @@ type explained struct {
 	*advice.Explanation
 }
 
-func (e explained) troubled() bool {
-	return e.Verdict != advice.Healthy && e.Verdict != advice.TooLittleData
-}
-
 // worstFirst orders by the time lost.
 func worstFirst(a, b explained) int {
 	rank := func(e explained) int {
-		return slices.Index([]bool{e.Verdict == advice.OOMKilled, e.troubled(), true}, true)
+		return slices.Index([]bool{e.Verdict == advice.OOMKilled, e.Verdict.Troubled(), true}, true)
 	}
 	lost := func(e explained) time.Duration { return max(e.Long, e.MemoryLoss(), e.Contended) }
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(lost(b), lost(a)))
@@ -127,7 +123,7 @@ func (a *analysis) explainAll(ctx context.Context, predictions int) []explained 
 	}
 	if a.common.Brief {
 		each(inFull, false)
-		inFull = slices.DeleteFunc(inFull, func(e *explained) bool { return !e.troubled() })
+		inFull = slices.DeleteFunc(inFull, func(e *explained) bool { return !e.Verdict.Troubled() })
 		slices.SortStableFunc(inFull, func(a, b *explained) int { return worstFirst(*a, *b) })
 	}
 	each(inFull[:min(len(inFull), predictions)], true)

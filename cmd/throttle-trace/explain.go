@@ -69,7 +69,7 @@ func explanationsOf(all []explained) (explanations []*advice.Explanation) {
 }
 
 func (x *explainCommand) print(all []explained) error {
-	shown := slices.DeleteFunc(all, func(e explained) bool { return x.common.Brief && !e.troubled() })
+	shown := slices.DeleteFunc(all, func(e explained) bool { return x.common.Brief && !e.Verdict.Troubled() })
 	slices.SortStableFunc(shown, worstFirst)
 	for i, e := range shown {
 		if i > 0 {

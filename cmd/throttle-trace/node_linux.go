@@ -59,6 +59,7 @@ func (f *nodeFlags) newNodeTracer(sink stall.Sink, log *slog.Logger) (*nodeTrace
 			log.Warn("containers go by their cgroup paths until containerd's socket appears", "error", err)
 		}
 	}
+	go cgroup.ReserveDescriptors()
 	mount, kernel, err := f.attach()
 	if err != nil {
 		return nil, err

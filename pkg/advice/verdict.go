@@ -24,6 +24,12 @@ const (
 	TooLittleData Verdict = "too-little-data"
 )
 
+// Troubled says that something is the matter.
+func (v Verdict) Troubled() bool { return v != "" && v != Healthy && v != TooLittleData }
+
+// Throttling says that a CPU limit is.
+func (v Verdict) Throttling() bool { return v == Throttled || v == PodThrottled || v == SaturatedCPU }
+
 const (
 	// MinWall is the least that gets a verdict.
 	MinWall = 3 * time.Second

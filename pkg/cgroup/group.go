@@ -28,6 +28,14 @@ type heldFile struct {
 // So a missing one is looked for at every read at first, and then at every so many.
 const firstMisses, missesApart = 3, 30
 
+// ReserveDescriptors makes room for those of many groups in one go. The kernel pauses for tens
+// of milliseconds each time that it doubles a process's table.
+func ReserveDescriptors() {
+	if fd, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 1<<15); err == nil {
+		_ = unix.Close(fd)
+	}
+}
+
 // Group returns a reader for the cgroup at a path below the mount.
 func (m *Mount) Group(path string) Group { return Group{mount: m, path: path} }
 

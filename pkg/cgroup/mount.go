@@ -76,11 +76,15 @@ func (m *Mount) Walk(visit func(Entry)) error {
 	if err != nil {
 		return err
 	}
-	return walk(m.CPU, Entry{ID: inode(info)}, visit)
+	return walk(m.CPU, info, 0, "", visit)
 }
 
-func walk(dir string, entry Entry, visit func(Entry)) error {
-	visit(entry)
+func walk(dir string, info fs.FileInfo, parent uint64, name string, visit func(Entry)) error {
+	stat := info.Sys().(*syscall.Stat_t)
+	// Each child adds a link, so a leaf's many files need not be listed.
+	if visit(Entry{stat.Ino, parent, name}); stat.Nlink == 2 {
+		return nil
+	}
 	children, err := os.ReadDir(dir)
 	// A workload can nest its own cgroups beyond the longest path. They count as their ancestor.
 	if err != nil && !Gone(err) && !errors.Is(err, syscall.ENAMETOOLONG) && !errors.Is(err, fs.ErrPermission) {
@@ -94,14 +98,12 @@ func walk(dir string, entry Entry, visit func(Entry)) error {
 		if err != nil {
 			continue
 		}
-		if err := walk(filepath.Join(dir, child.Name()), Entry{inode(info), entry.ID, child.Name()}, visit); err != nil {
+		if err := walk(filepath.Join(dir, child.Name()), info, stat.Ino, child.Name(), visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
-
-func inode(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
 
 // Relative returns the path below the mount of a cgroup that a user named, with or
 // without the mount in front.

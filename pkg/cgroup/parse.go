@@ -38,7 +38,8 @@ func setAfter(text []byte, key string, measure stall.Measure, into *stall.Readin
 }
 
 func bandwidth(quotaMicros, periodMicros int64) stall.Bandwidth {
-	if quotaMicros <= 0 || periodMicros <= 0 {
+	const longest = 1 << 44 // the kernel's bound
+	if min(quotaMicros, periodMicros) <= 0 || max(quotaMicros, periodMicros) > longest {
 		return stall.Bandwidth{}
 	}
 	return stall.Bandwidth{Quota: time.Duration(quotaMicros) * time.Microsecond, Period: time.Duration(periodMicros) * time.Microsecond}
@@ -67,8 +68,8 @@ func parsePressure(text []byte, pressure stall.Pressure, into *stall.Readings) {
 		return
 	}
 	average := after(some, "avg60=")
-	if percent, ok := number(average); ok {
+	if percent, ok := number(average); ok && percent <= 100 {
 		hundredths, _ := valueAfter(average, ".")
-		into.Set(stall.CPUSomeAvg60, percent*100+hundredths)
+		into.Set(stall.CPUSomeAvg60, percent*100+hundredths%100)
 	}
 }

@@ -48,21 +48,24 @@ func (p Past) Read(sink stall.Sink, filter stall.Filter, r Range) error {
 	files, err := list(p.StateDir)
 	disk := &cutter{sink: sink, cuts: map[stall.Name]stall.Time{}, open: map[stall.ID]*openPiece{}}
 	merger := stall.NewMerger(disk)
-	var clock stall.Anchor
+	clock, onDisk := stall.Anchor{}, r
 	if p.Memory != nil {
-		clock = p.Memory.Latest()
+		// What was saved before the clock was set back may lie in the future.
+		if clock = p.Memory.Latest(); r.Until.IsZero() || r.Until.After(clock.Wall) {
+			onDisk.Until = clock.Wall
+		}
 		for _, e := range p.Memory.Entities(stall.Filter{}) {
 			disk.cuts[e.Name] = cmp.Or(disk.cuts[e.Name], stall.UnixTime(clock.WallTime(e.Since)))
 		}
 	}
 	for _, f := range files {
 		// A file's time may be a little behind its last event, and its events may be older than its name.
-		if f.modified.Add(time.Minute).Before(r.Since) || (!r.Until.IsZero() && f.begun.Add(-history.Retention).After(r.Until)) {
+		if f.modified.Add(time.Minute).Before(r.Since) || (!onDisk.Until.IsZero() && f.begun.Add(-history.Retention).After(onDisk.Until)) {
 			continue
 		}
 		saved := history.NewArchive()
 		err = errors.Join(err, load(f.path, stall.Filtered(filter, saved)))
-		saved.Export(merger.Input(""), filter, r.On(saved.Latest()), saved.Latest())
+		saved.Export(merger.Input(""), filter, onDisk.On(saved.Latest()), saved.Latest())
 		disk.endAll()
 	}
 	if p.Memory != nil {

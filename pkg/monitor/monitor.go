@@ -34,14 +34,7 @@ type Finding struct {
 
 // Harmed says that it is losing time to something that its owner would want to hear of.
 func (f Finding) Harmed() bool {
-	switch f.Verdict {
-	case "", advice.Healthy, advice.TooLittleData:
-		return false
-	case advice.Throttled, advice.PodThrottled, advice.SaturatedCPU:
-		return !f.Ignored
-	default:
-		return true
-	}
+	return f.Verdict.Troubled() && (!f.Ignored || !f.Verdict.Throttling())
 }
 
 // Findings are not changed once they are made.

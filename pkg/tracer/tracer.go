@@ -103,7 +103,9 @@ func newAt(options Options, anchor stall.Anchor) (*Tracer, error) {
 		return nil, err
 	}
 	t.machine.addNote(&anchor)
-	t.tendCgroups()
+	if t.Only != "" {
+		t.tendCgroups() // before its command starts
+	}
 	return t, t.inspect()
 }
 

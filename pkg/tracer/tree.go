@@ -137,13 +137,15 @@ func (t *Tracer) readLimits(n *node, maxAge time.Duration) {
 		limit, burst := stall.Limit{CPU: n.limit.CPU}, n.burst
 		// A timer that has fired since has told of its limit. One that has stopped may have none now.
 		if n.ledger.fired <= n.limitRead {
-			if limit.CPU, burst = n.files.CPULimit(), 0; limit.CPU.Limited() {
+			if limit.CPU = n.files.CPULimit(); !limit.CPU.Limited() {
+				burst = 0
+			} else if n.role != container.Pod { // only a container's is ever shown
 				burst = n.files.Burst()
 			}
 		}
 		limit.MemoryMax, limit.MemoryHigh = n.files.MemoryLimits()
 		// A file that cannot be read looks like no limit.
-		if (limit != n.limit || burst != n.burst) && n.files.Exists() {
+		if (limit != n.limit || burst != n.burst) && (n.limit == stall.Limit{} || n.files.Exists()) {
 			t.setLimit(n, limit, burst, t.now)
 		}
 		n.limitRead = t.now

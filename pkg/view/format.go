@@ -34,7 +34,8 @@ func (f *Format) Set(value string) error {
 	return nil
 }
 
-func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+// Milliseconds keeps the fraction.
+func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 // Duration writes a duration with about three digits.
 func Duration(d time.Duration) string {
@@ -46,9 +47,9 @@ func Duration(d time.Duration) string {
 	case d >= time.Second:
 		return fmt.Sprintf("%.2f s", d.Seconds())
 	case d >= 10*time.Millisecond || d%time.Millisecond == 0:
-		return fmt.Sprintf("%.0f ms", milliseconds(d))
+		return fmt.Sprintf("%.0f ms", Milliseconds(d))
 	}
-	return fmt.Sprintf("%.1f ms", milliseconds(d))
+	return fmt.Sprintf("%.1f ms", Milliseconds(d))
 }
 
 // Percent writes a share with about two digits.

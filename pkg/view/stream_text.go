@@ -46,14 +46,14 @@ func (p *textPrinter) stallLine(l line, at stall.Time, picture string, lost time
 	if lost >= time.Second {
 		decimals = 0
 	}
-	p.print(l, at, fmt.Sprintf(periodColumns, picture, fmt.Sprintf("%.*f ms", decimals, milliseconds(lost)), use, cause))
+	p.print(l, at, fmt.Sprintf(periodColumns, picture, fmt.Sprintf("%.*f ms", decimals, Milliseconds(lost)), use, cause))
 }
 
 // period gives CPU and memory stall a line each: they overlap, and must not be added.
 func (p *textPrinter) period(l line, period *stall.Period) {
 	use := "no limit"
 	if period.Quota > 0 {
-		use = fmt.Sprintf("%.1f / %.1f ms", milliseconds(period.Used), milliseconds(period.Quota))
+		use = fmt.Sprintf("%.1f / %.1f ms", Milliseconds(period.Used), Milliseconds(period.Quota))
 	}
 	show := func(lost time.Duration, cause string, counts func(stall.Cause) bool) {
 		spans := slices.DeleteFunc(slices.Clone(l.spans), func(span stall.Span) bool { return !counts(span.Cause) })

@@ -52,6 +52,8 @@ type BPF struct {
 	// MapBytes is the memory of Maps, which has their ids.
 	MapBytes int64
 	Maps     map[int64]bool
+	// Attached has the ids of the programs that are.
+	Attached []int64
 }
 
 // BPF adds up its programs and maps.
@@ -63,6 +65,8 @@ func (p Process) BPF(t testing.TB) BPF {
 			return value
 		}
 		switch {
+		case strings.Contains(text, "link_id:"):
+			held.Attached = append(held.Attached, number("prog_id"))
 		case strings.Contains(text, "run_time_ns:"):
 			held.RunTime, held.Runs = held.RunTime+time.Duration(number("run_time_ns")), held.Runs+number("run_cnt")
 		case strings.Contains(text, "map_type:") && !held.Maps[number("map_id")]:

@@ -2,6 +2,7 @@
 package report
 
 import (
+	"compress/gzip"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -10,7 +11,6 @@ import (
 	"io"
 	"runtime"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -77,22 +77,27 @@ func (p Page) Write(w io.Writer) error {
 		whole = stall.Interval{Start: min(whole.Start, c.Whole.Range.Start), End: max(whole.End, c.Whole.Range.End)}
 	}
 	start := p.Containers[0].Anchor.WallTime(whole.Start)
-	d := data{Start: start.UnixMilli(), Length: milliseconds(whole.Length()), Containers: make([]containerData, len(p.Containers))}
+	d := data{Start: start.UnixMilli(), Length: view.Milliseconds(whole.Length()), Containers: make([]containerData, len(p.Containers))}
 	d.Zone, d.ZoneOffset = start.Zone()
 	for cause := range stall.Causes {
 		d.Causes = append(d.Causes, view.CauseName(cause, p.Containers[0].Pod != ""))
 	}
 	var packing errgroup.Group
-	packing.SetLimit(runtime.GOMAXPROCS(0))
+	packers := make(chan *gzip.Writer, runtime.GOMAXPROCS(0))
+	for range cap(packers) {
+		packer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // that is a level
+		packers <- packer
+	}
+	packing.SetLimit(cap(packers))
 	for i, c := range p.Containers {
 		packing.Go(func() (err error) {
 			s := &series{whole: whole, inPod: c.Pod != ""}
 			c.Events(0, s)
 			d.Containers[i] = containerData{
 				Name: c.String(), Story: view.StoryOf(c.Explanation, "It"), Report: view.NewReport(c.Explanation), Now: c.Millicores,
-				From: milliseconds(c.Whole.Range.Start.Sub(whole.Start)), To: milliseconds(c.Whole.Range.End.Sub(whole.Start)), Heat: s.heatPercentages(),
+				From: view.Milliseconds(c.Whole.Range.Start.Sub(whole.Start)), To: view.Milliseconds(c.Whole.Range.End.Sub(whole.Start)), Heat: s.heatPercentages(),
 			}
-			d.Containers[i].Series, err = s.pack()
+			d.Containers[i].Series, err = s.pack(packers)
 			return err
 		})
 	}
@@ -118,5 +123,3 @@ func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
-
-func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

@@ -53,7 +53,7 @@ func (s *series) add(to *track, i stall.Interval, values ...int64) {
 }
 
 func (s *series) mark(at stall.Time, kind, text string) {
-	s.Marks = append(s.Marks, mark{milliseconds(at.Sub(s.whole.Start)), kind, text})
+	s.Marks = append(s.Marks, mark{view.Milliseconds(at.Sub(s.whole.Start)), kind, text})
 }
 
 func (s *series) Emit(_ stall.ID, event stall.Event) {
@@ -106,9 +106,12 @@ func (s *series) heatPercentages() []int {
 	return percentages
 }
 
-func (s *series) pack() ([]byte, error) {
+// pack borrows a writer, since one takes a megabyte.
+func (s *series) pack(packers chan *gzip.Writer) ([]byte, error) {
 	var packed bytes.Buffer
-	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // that is a level
+	w := <-packers
+	defer func() { packers <- w }()
+	w.Reset(&packed)
 	err := errors.Join(json.NewEncoder(w).Encode(s), w.Close())
 	return packed.Bytes(), err
 }

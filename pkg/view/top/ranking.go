@@ -77,8 +77,6 @@ func (r *row) memoryShare() float64 {
 // lost is the larger of the two shares: they overlap, and must not be added.
 func (r *row) lost() float64 { return max(r.OfWall(r.CPUStall()), r.memoryShare()) }
 
-func (r *row) harmed() bool { return r.Verdict != advice.Healthy && r.Verdict != advice.TooLittleData }
-
 // pressure is the highest of its PSI shares.
 func (r *row) pressure() (resource string, share float64) {
 	for _, p := range r.Pressures(stall.Container) {

@@ -30,7 +30,7 @@ func (m *model) View() tea.View {
 }
 
 func (m *model) heading(title string) string {
-	harmed := len(slices.DeleteFunc(slices.Clone(m.all), func(r *row) bool { return !r.harmed() }))
+	harmed := len(slices.DeleteFunc(slices.Clone(m.all), func(r *row) bool { return !r.Verdict.Troubled() }))
 	status := fmt.Sprintf("%d of %d harmed", harmed, len(m.all))
 	if m.latest != 0 || m.Recording {
 		status += "  " + m.History.Latest().WallTime(m.now).Format(time.TimeOnly)
