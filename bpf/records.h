@@ -92,11 +92,9 @@ struct cgroup_record {
 	__u8 name[256];
 };
 
-#define RING_BYTES (1 << 20)
-
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, RING_BYTES);
+	__uint(max_entries, 1 << 20);
 } records SEC(".maps");
 
 struct losses {
@@ -120,10 +118,12 @@ static __always_inline void *reserve(enum record_kind kind, __u64 size)
 }
 
 // User space drains on a timer: a wake-up would cost an interrupt for each record. Only
-// those that take the ring past an eighth full wake it early.
+// those that take the ring past this many bytes wake it early.
+__u64 wake_mark;
+
 static __always_inline void submit(void *record)
 {
-	__u64 past_mark = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) - RING_BYTES / 8;
+	__u64 past_mark = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) - wake_mark;
 
 	bpf_ringbuf_submit(record, past_mark < 1024 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

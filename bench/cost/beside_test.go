@@ -27,7 +27,9 @@ func BenchmarkBeside(b *testing.B) {
 		{"250-idle", 250, 0, idle, time.Minute},
 		{"2500-waking", 2500, 25, waking, time.Minute},
 	} {
-		b.Run(c.name, func(b *testing.B) { compare(b, newNode(b, c.count, c.few, c.others), cmp.Or(*length, c.length)) })
+		b.Run(c.name, func(b *testing.B) {
+			compare(b, newNode(b, c.count, c.few, c.others), cmp.Or(*length, c.length), []string{"lean", "default"})
+		})
 	}
 }
 
@@ -36,61 +38,74 @@ type reading struct {
 	*agent
 	before  spent
 	scrapes []time.Duration
+	// text is that of the last scrape.
+	text string
 	// These are in millicores and MiB.
 	cpu, hooks, memory float64
 }
 
-func compare(b *testing.B, n *node, length time.Duration) {
+// peers has the flags of each cAdvisor.
+var peers = map[string][]string{"lean": {"-housekeeping_interval=10s", "-enable_metrics=cpu,memory,pressure,oom_event"}, "default": nil}
+
+// compare gives each turn of cAdvisors the whole length beside one daemon.
+func compare(b *testing.B, n *node, length time.Duration, turns ...[]string) {
 	timeHooks(b)
 	counted := n.periods(b)
 	daemon, socket := n.startDaemon(b)
-	ours := &reading{agent: daemon}
-	lean := &reading{agent: n.startCadvisor(b, "lean", "-housekeeping_interval=10s", "-enable_metrics=cpu,memory,pressure,oom_event")}
-	full := &reading{agent: n.startCadvisor(b, "default")}
-	all := []*reading{ours, lean, full}
-	n.begin(b)
-	began := time.Now()
-	measure(b, all, scrapeInterval) // for all to get going
-	measure(b, all, length)
-	for _, r := range all {
-		b.ReportMetric(r.cpu, r.name+"-millicores")
-		b.ReportMetric(r.memory, r.name+"-MiB")
-		b.ReportMetric(milliseconds(quantile(r.scrapes, 0.5)), r.name+"-scrape-ms")
-	}
-	for _, peer := range all[1:] {
-		text, _ := peer.scrape(b)
-		if seen := strings.Count(text, "\ncontainer_cpu_cfs_periods_total{"); seen < 2*len(n.containers) {
-			b.Errorf("%s cAdvisor has the periods of only %d cgroups", peer.name, seen)
-		}
-		b.ReportMetric(ours.cpu/peer.cpu, "cpu/"+peer.name)
-	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ours.hooks, "ours-hook-millicores")
-	b.ReportMetric(milliseconds(ours.ready), "ours-ready-ms")
-	b.ReportMetric(ours.memory/full.memory, "memory/default")
-	b.ReportMetric(float64(quantile(ours.scrapes, 0.5))/float64(quantile(lean.scrapes, 0.5)), "scrape/lean")
-
+	b.ReportMetric(milliseconds(daemon.ready), "ready-ms")
+	var began time.Time
+	for i, names := range turns {
+		all := []*reading{{agent: daemon}}
+		for _, name := range names {
+			all = append(all, &reading{agent: n.startCadvisor(b, name, peers[name]...)})
+		}
+		if i == 0 {
+			n.begin(b)
+			began = time.Now()
+		}
+		measure(b, all, scrapeInterval) // for all to get going
+		measure(b, all, length)
+		for _, peer := range all[1:] {
+			if peer.stop(b); strings.Count(peer.text, "\ncontainer_cpu_cfs_periods_total{") < 2*len(n.containers) {
+				b.Errorf("%s cAdvisor lacks the periods of some cgroups", peer.name)
+			}
+			report(b, all[0], peer)
+		}
+	}
 	ran := time.Since(began)
 	n.halt(b)
 	counted = n.periods(b) - counted
-	text, _ := ours.scrape(b)
-	scrape := lab.ParseScrape(b, text)
-	ourOwn := path.Base(string(n.top))
+	b.ReportMetric(float64(counted)/ran.Seconds(), "periods/s")
+	reportLosses(b, n, daemon, counted)
+	if n.runtime == nil {
+		timeCommands(b, socket, n.containers[0])
+	}
+}
+
+func report(b *testing.B, ours, peer *reading) {
+	for name, r := range map[string]*reading{peer.name: peer, "ours-beside-" + peer.name: ours} {
+		b.ReportMetric(r.cpu, name+"-millicores")
+		b.ReportMetric(r.memory, name+"-MiB")
+		b.ReportMetric(milliseconds(quantile(r.scrapes, 0.5)), name+"-scrape-ms")
+	}
+	b.ReportMetric(ours.hooks, "hook-millicores")
+	b.ReportMetric(ours.cpu/peer.cpu, "cpu/"+peer.name)
+}
+
+func reportLosses(b *testing.B, n *node, daemon *agent, periods int64) {
+	text, _ := daemon.scrape(b)
+	scrape, ourOwn := lab.ParseScrape(b, text), path.Base(string(n.top))
 	if n.runtime != nil {
 		ourOwn = `container="app"`
 	}
 	seen, _ := scrape.Sum("cpu_periods_total", ourOwn)
-	b.ReportMetric(float64(counted)/ran.Seconds(), "periods/s")
-	b.ReportMetric(float64(counted)-seen, "periods-unseen")
+	b.ReportMetric(float64(periods), "periods")
+	b.ReportMetric(float64(periods)-seen, "periods-unseen")
 	for series, count := range scrape {
 		if reason, isLoss := strings.CutPrefix(series, `losses_total{reason="`); isLoss && count > 0 {
 			b.ReportMetric(count, strings.TrimSuffix(reason, `"}`))
 		}
-	}
-	if n.runtime == nil {
-		lean.stop(b)
-		full.stop(b)
-		timeCommands(b, socket, n.containers[0])
 	}
 }
 
@@ -103,8 +118,8 @@ func measure(b *testing.B, all []*reading, length time.Duration) {
 	defer turns.Stop()
 	for range length / scrapeInterval {
 		for _, r := range all {
-			_, took := r.scrape(b)
-			r.scrapes = append(r.scrapes, took)
+			text, took := r.scrape(b)
+			r.text, r.scrapes = text, append(r.scrapes, took)
 			<-turns.C
 		}
 	}

@@ -11,6 +11,8 @@ import (
 const (
 	// MinBacklogs is how often a limit must have made work pile up for a raise to be worked out from that.
 	MinBacklogs = 5
+	// LongBacklog hides when its work arrived, so that a prediction from one may be far too high.
+	LongBacklog = 2 * time.Second
 	// minPeriods is how many busy periods a container must have had if it was not harmed.
 	minPeriods = 20
 )

@@ -25,8 +25,8 @@ type heldFile struct {
 }
 
 // A file appears when its controller is enabled, which is soon after its cgroup is made, if ever.
-// So a missing one is looked for at every read at first, and then at every so many.
-const firstMisses, missesApart = 3, 30
+// So a missing one is looked for at the first reads, and then at every so many.
+const firstMisses, missesApart = 2, 30
 
 // ReserveDescriptors makes room for those of many groups in one go. The kernel pauses for tens
 // of milliseconds each time that it doubles a process's table.

@@ -1,6 +1,8 @@
 // Package doctor checks a node and its cluster, and says what each shortcoming costs and how to mend it.
 package doctor
 
+import "slices"
+
 // Status is how a check came out.
 type Status string
 
@@ -26,10 +28,5 @@ type Finding struct {
 
 // AnyFailed says whether tracing is impossible.
 func AnyFailed(findings []Finding) bool {
-	for _, finding := range findings {
-		if finding.Status == Failed {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(findings, func(finding Finding) bool { return finding.Status == Failed })
 }

@@ -32,6 +32,7 @@ type History struct {
 	anchor        stall.Anchor
 	latest        stall.Time
 	expired       stall.Time
+	troubled      stall.Time
 }
 
 // New returns a history that keeps at most maxBytes of events, or the newest kilobyte of each
@@ -73,6 +74,7 @@ func (h *History) Emit(id stall.ID, event stall.Event) {
 		h.bytes += grown
 		h.shrink()
 	}
+	h.troubled = max(h.troubled, s.stalled, s.marked)
 	if h.latest = max(h.latest, event.At()); !h.archive && h.latest.Sub(h.expired) >= expiryInterval {
 		h.expire()
 	}

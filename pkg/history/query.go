@@ -84,6 +84,13 @@ func (h *History) Latest() stall.Anchor {
 	return stall.Anchor{Mono: h.latest, Wall: h.anchor.WallTime(h.latest)}
 }
 
+// Troubled returns when any entity last stalled, or had an OOM kill or a resize. It may be 0.
+func (h *History) Troubled() stall.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.troubled
+}
+
 // Export emits what is kept of the matching entities within an interval, one entity after
 // another. Nodes come too, for their clocks and losses. now says how far the events reach.
 // What went on past the interval ends with it.

@@ -19,7 +19,7 @@ const (
 	// DefaultBytes holds a night of two dozen containers that never stop stalling.
 	DefaultBytes = 256 << 20
 
-	// interval is the most that a crash loses.
+	// A crash loses an interval, and what the tracer had yet to emit.
 	interval = 2 * time.Second
 	// An episode is saved from lead before it is noticed until tail after its last stall.
 	lead, tail = 3 * time.Minute, 90 * time.Second
@@ -89,7 +89,11 @@ func episodeOf(e *history.Entity) stall.Name {
 
 // Save writes what is new of the episodes under way.
 func (s *Saver) Save() {
-	now, findings, entities := s.History.Latest(), s.Findings(), s.History.Entities(stall.Filter{})
+	now := s.History.Latest()
+	if last := s.History.Troubled(); s.atRest() && (last == 0 || last.Add(tail) <= now.Mono) {
+		return
+	}
+	findings, entities := s.Findings(), s.History.Entities(stall.Filter{})
 	if s.episodes == nil {
 		s.episodes, s.cursors = map[stall.Name]stall.Time{}, map[stall.ID]cursor{}
 	}
@@ -103,7 +107,7 @@ func (s *Saver) Save() {
 			s.episodes[episodeOf(e)] = max(s.episodes[episodeOf(e)], last.Add(tail))
 		}
 	}
-	if now.Mono < s.retryAt || (len(s.episodes) == 0 && (s.segment == nil || len(s.segment.pieces) == 0)) {
+	if now.Mono < s.retryAt || s.atRest() {
 		return
 	}
 	if err := s.write(now, entities); err != nil {
@@ -114,6 +118,10 @@ func (s *Saver) Save() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stats.Bytes = s.older + s.segment.whole
+}
+
+func (s *Saver) atRest() bool {
+	return len(s.episodes) == 0 && (s.segment == nil || len(s.segment.pieces) == 0)
 }
 
 // write moves the cursors only if it works, so that what history still has is saved later.

@@ -239,6 +239,7 @@ const (
 	bpfVarUnusedPeriod          = "unused_period"
 	bpfVarUnusedThrottle        = "unused_throttle"
 	bpfVarUnusedWait            = "unused_wait"
+	bpfVarWakeMark              = "wake_mark"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -342,6 +343,7 @@ type bpfVariableSpecs struct {
 	UnusedPeriod        *ebpf.VariableSpec `ebpf:"unused_period"`
 	UnusedThrottle      *ebpf.VariableSpec `ebpf:"unused_throttle"`
 	UnusedWait          *ebpf.VariableSpec `ebpf:"unused_wait"`
+	WakeMark            *ebpf.VariableSpec `ebpf:"wake_mark"`
 }
 
 // bpfObjects contains all objects after they have been loaded into the kernel.
@@ -409,6 +411,7 @@ type bpfVariables struct {
 	UnusedPeriod        *ebpf.Variable `ebpf:"unused_period"`
 	UnusedThrottle      *ebpf.Variable `ebpf:"unused_throttle"`
 	UnusedWait          *ebpf.Variable `ebpf:"unused_wait"`
+	WakeMark            *ebpf.Variable `ebpf:"wake_mark"`
 }
 
 // bpfPrograms contains all programs after they have been loaded into the kernel.

@@ -87,7 +87,10 @@ type Cgroup struct {
 func (p *Probe) Drain(handler Handler) error {
 	// All records that lead up to the periods before now are in the ring already.
 	now := Now()
-	for {
+	if err := p.wakeAt(p.ring.BufferSize() / 8); err != nil {
+		return err
+	}
+	for p.ring.empty = true; ; p.ring.empty = false {
 		err := p.ring.ReadInto(&p.ring.record)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			p.tracks.catchUpAll(now, handler)

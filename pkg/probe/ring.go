@@ -14,6 +14,8 @@ import (
 type ring struct {
 	*ringbuf.Reader
 	record ringbuf.Record
+	// empty says that the last drain found no record.
+	empty bool
 	// alarm is the same map again, in Go's poller.
 	alarm   *os.File
 	filling chan struct{}
@@ -58,3 +60,11 @@ func (r *ring) close() (err error) {
 
 // Filling has a value when Drain should not wait for its usual time.
 func (p *Probe) Filling() <-chan struct{} { return p.ring.filling }
+
+// Doze has the very next record fill Filling, and returns true, if the last Drain found none. Periods
+// in which nothing changed go on meanwhile. The next Drain ends this.
+func (p *Probe) Doze() bool {
+	return p.ring.empty && len(p.memory.active) == 0 && p.wakeAt(0) == nil && p.ring.AvailableBytes() == 0
+}
+
+func (p *Probe) wakeAt(bytes int) error { return p.shared.Variables[bpfVarWakeMark].Set(uint64(bytes)) }

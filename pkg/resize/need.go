@@ -20,11 +20,9 @@ const (
 	stepFactor   = 1.25
 	stepPressure = 0.10
 
-	// A predicted raise is by a factor within these. A long backlog hides when its work
-	// arrived, so the prediction from one may be far too high.
+	// A predicted raise is by a factor within these.
 	leastFactor, mostFactor, mostFactorIfUnsure = 1.3, 4, 2
 	unluckyStall                                = 200 * time.Millisecond
-	longBacklog                                 = 2 * time.Second
 
 	// spare is added for what a short time cannot show.
 	spare = 1.08
@@ -121,7 +119,7 @@ func cpuNeed(e *evidence, rule Rule) *need {
 		limit, most := change.From.Limit, int64(mostFactor)
 		if !found {
 			return 0
-		} else if longest > longBacklog {
+		} else if longest > advice.LongBacklog {
 			most = mostFactorIfUnsure
 		}
 		return min(max(int64(float64(smallest)*spare), int64(float64(limit)*leastFactor)), roundDown(kube.CPU, limit*most))

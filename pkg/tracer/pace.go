@@ -8,7 +8,7 @@ import (
 )
 
 // Most of the cost of a step is waking up with cold caches. So the tracer takes one a second,
-// with its chores, unless someone is waiting for events.
+// with its chores: more if someone is waiting for events, and only those for samples while nothing happens.
 const (
 	liveInterval = 200 * time.Millisecond
 	// refreshTimeout keeps a tracer that is stuck from holding up those who would report it.
@@ -45,6 +45,9 @@ func (t *Tracer) finishStep() time.Duration {
 	}
 	if t.followers > 0 || t.Only != "" {
 		return liveInterval
+	}
+	if !t.restless && !t.changedLately() && t.Source.Doze() {
+		return max(choreInterval, t.oldestSample.Add(quietInterval).Sub(t.now))
 	}
 	return t.lastChores.Add(choreInterval).Sub(t.now)
 }

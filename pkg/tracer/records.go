@@ -15,7 +15,9 @@ type records struct {
 }
 
 func (r records) Mkdir(made probe.Cgroup) {
-	r.add(cgroup.Entry{ID: made.ID, Parent: made.Parent, Name: made.Name}, made.Time, true)
+	if n := r.add(cgroup.Entry{ID: made.ID, Parent: made.Parent, Name: made.Name}, made.Time, true); n != nil {
+		r.admit(n)
+	}
 }
 
 func (r records) Rmdir(removed probe.Cgroup) {
@@ -35,7 +37,7 @@ func (r records) Period(firing probe.Period) {
 	if n == nil {
 		return
 	}
-	if (firing.Limit != n.limit.CPU || firing.Burst != n.burst) && (firing.Time > n.limitRead || n.ledger.fired == 0) {
+	if (firing.Limit != n.limit.CPU || firing.Burst != n.burst) && (firing.Time > n.cpuRead || n.ledger.fired == 0) {
 		limit := n.limit
 		limit.CPU = firing.Limit
 		r.setLimit(n, limit, firing.Burst, firing.Time)

@@ -18,7 +18,7 @@ const (
 // tendCgroups does all the reading of cgroup files that is due.
 func (t *Tracer) tendCgroups() {
 	isRound := t.now.Sub(t.lastRound) >= roundInterval
-	if t.now.Sub(t.lastChange) <= settleTime+roundInterval || t.now.Sub(t.lastSearch) >= quietInterval {
+	if t.changedLately() || t.now.Sub(t.lastSearch) >= quietInterval {
 		t.lastSearch = t.now
 		t.claimIdle()
 	} else if !isRound {
@@ -28,22 +28,32 @@ func (t *Tracer) tendCgroups() {
 		t.lastRound = t.now
 		t.takeCensus()
 	}
+	t.restless, t.oldestSample = false, t.now
 	for _, e := range t.entities {
-		age := quietInterval - roundInterval/2
-		if t.lately(e.stalled) {
-			age = roundInterval / 4
+		if !e.closed {
+			t.tend(e, isRound)
+			t.restless, t.oldestSample = t.restless || t.lately(e.stalled) || e.state == unnamed, min(t.oldestSample, e.sampled)
 		}
-		if e.closed || (e.sampled != 0 && (!isRound || t.now.Sub(e.sampled) < age)) {
-			continue
-		}
-		if e.kind == stall.Container {
-			t.readLimits(e.node, age)
-		}
-		t.sample(e)
-		t.review(e, t.now)
-		t.rename(e)
 	}
 }
+
+func (t *Tracer) tend(e *entity, isRound bool) {
+	age := quietInterval - roundInterval/2
+	if t.lately(e.stalled) {
+		age = roundInterval / 4
+	}
+	if e.sampled != 0 && (!isRound || t.now.Sub(e.sampled) < age) {
+		return
+	}
+	if e.kind == stall.Container {
+		t.readLimits(e.node, age)
+	}
+	t.sample(e)
+	t.review(e, t.now)
+	t.rename(e)
+}
+
+func (t *Tracer) changedLately() bool { return t.now.Sub(t.lastChange) <= settleTime+roundInterval }
 
 func (t *Tracer) lately(at stall.Time) bool { return at != 0 && t.now.Sub(at) < stalledLately }
 

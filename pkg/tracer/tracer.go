@@ -24,6 +24,7 @@ const (
 type Source interface {
 	Drain(probe.Handler) error
 	Filling() <-chan struct{}
+	Doze() bool
 	Calibrate() error
 	Losses() (stall.LossCounts, error)
 	Inspect(containers map[uint64]uint64) error
@@ -74,7 +75,10 @@ type Tracer struct {
 	lastRound  stall.Time
 	lastSearch stall.Time
 	// lastChange is when a cgroup last appeared, or became an entity.
-	lastChange   stall.Time
+	lastChange stall.Time
+	// restless says that at the last round, some entity had stalled lately or had no name yet.
+	restless     bool
+	oldestSample stall.Time
 	kernelLosses stall.LossCounts
 	ownLosses    stall.LossCounts
 

@@ -28,6 +28,9 @@ type scripted struct {
 
 	running map[stall.ID]string
 	stalled map[string]time.Duration
+	periods int
+	used    time.Duration
+	doubts  int
 }
 
 func newScripted(t *testing.T, names map[string]container.Info) *scripted {
@@ -61,7 +64,8 @@ func (s *scripted) Drain(handler probe.Handler) error {
 func (s *scripted) Inspect(map[uint64]uint64) error   { return nil }
 func (s *scripted) Missing(probe.Feature) error       { return nil }
 func (s *scripted) Filling() <-chan struct{}          { return nil }
-func (s *scripted) Doubt()                            {}
+func (s *scripted) Doubt()                            { s.doubts++ }
+func (s *scripted) Doze() bool                        { return false }
 func (s *scripted) Calibrate() error                  { return nil }
 func (s *scripted) Losses() (stall.LossCounts, error) { return s.losses, nil }
 func (s *scripted) Expected() bool                    { return s.names != nil }
@@ -79,6 +83,8 @@ func (s *scripted) Emit(id stall.ID, event stall.Event) {
 		}
 	case *stall.End:
 		delete(s.running, id)
+	case *stall.Period:
+		s.periods, s.used = s.periods+1, s.used+e.Used
 	case *stall.Span:
 		s.stalled[s.running[id]+" "+e.Cause.String()] += e.Held
 	}
@@ -167,7 +173,9 @@ func TestContainerGoesByPathUntilALateNameComes(t *testing.T) {
 	s.mkdir("/kubepods", podDir, appDir)
 	s.throttle(appDir, appDir)
 	s.pass(31 * time.Second)
-	s.wantOneStall(appDir + " own-limit")
+	if s.wantOneStall(appDir + " own-limit"); s.doubts != 1 {
+		t.Errorf("containerd was doubted %d times", s.doubts)
+	}
 	s.names[appID] = appInfo
 	s.pass(11 * time.Second)
 	s.wantRunning("shop/api", "shop/api/app")
@@ -235,5 +243,16 @@ func TestFullRingIsCountedAndTheTreeReadAgain(t *testing.T) {
 	s.pass(2 * time.Second)
 	if s.wantRunning(podDir + "/" + pauseID); s.tracer.Status().Losses[stall.RingFull] != 2 {
 		t.Errorf("losses: %v", s.tracer.Status().Losses)
+	}
+}
+
+func TestLateTimerEndsAsManyPeriodsAsTheKernelCounts(t *testing.T) {
+	s := newScripted(t, nil)
+	s.mkdir("/late")
+	s.pass(time.Second)
+	firing := probe.Period{Cgroup: s.id("/late"), Time: s.now, Limit: limit200m, Drawn: 10 * time.Millisecond, Overrun: 3}
+	s.records = append(s.records, func(h probe.Handler) { h.Period(firing) })
+	if s.pass(time.Second); s.periods != 3 || s.used != firing.Drawn {
+		t.Errorf("%d periods used %v", s.periods, s.used)
 	}
 }

@@ -30,21 +30,29 @@ type node struct {
 	// lastClaim is when we last asked whether it should be an entity, and vacated when it last stopped being one.
 	lastClaim, vacated stall.Time
 
-	limit     stall.Limit
-	burst     time.Duration
-	limitRead stall.Time
-	ledger    ledger
+	limit stall.Limit
+	burst time.Duration
+	// limitRead is when its limits were last brought up to date, and cpuRead when that took the CPU's files.
+	limitRead, cpuRead stall.Time
+	ledger             ledger
 }
 
 // scan brings the tree into line with the file system.
 func (t *Tracer) scan() error {
 	found := make(map[uint64]bool, len(t.nodes))
+	var added []*node
 	err := t.Mount.Walk(func(entry cgroup.Entry) {
 		found[entry.ID] = true
-		t.add(entry, t.now, false)
+		if n := t.add(entry, t.now, false); n != nil {
+			added = append(added, n)
+		}
 	})
 	if err != nil {
 		return fmt.Errorf("list cgroups: %w", err)
+	}
+	t.readPodLimits(added)
+	for _, n := range added {
+		t.admit(n)
 	}
 	for id, n := range t.nodes {
 		if !found[id] {
@@ -54,11 +62,11 @@ func (t *Tracer) scan() error {
 	return nil
 }
 
-// add ignores a cgroup that it knows, and one outside the mount.
-func (t *Tracer) add(entry cgroup.Entry, at stall.Time, born bool) {
+// add returns nil for a cgroup that it knows, and for one outside the mount.
+func (t *Tracer) add(entry cgroup.Entry, at stall.Time, born bool) *node {
 	parent := t.nodes[entry.Parent]
 	if t.nodes[entry.ID] != nil || (parent == nil && len(t.nodes) > 0) {
-		return
+		return nil
 	}
 	n := &node{id: entry.ID, path: "/", parent: parent, seen: at, born: born}
 	n.ledger.known = born
@@ -72,7 +80,7 @@ func (t *Tracer) add(entry cgroup.Entry, at stall.Time, born bool) {
 		}
 	}
 	n.files = t.Mount.Group(n.path)
-	t.admit(n)
+	return n
 }
 
 func (t *Tracer) remove(n *node, at stall.Time) {
@@ -120,51 +128,9 @@ func (n *node) owner() *entity {
 	return nil
 }
 
-// binding returns the lowest limits on n and above it.
-func (n *node) binding() (limit stall.Limit) {
-	for ; n != nil; n = n.parent {
-		limit = limit.Tighter(n.limit)
-	}
-	return limit
-}
-
-// readLimits reads the limits of n and its ancestors, where what we have is older than maxAge.
-func (t *Tracer) readLimits(n *node, maxAge time.Duration) {
-	for ; n != nil; n = n.parent {
-		if n.limitRead != 0 && t.now.Sub(n.limitRead) < maxAge {
-			continue
-		}
-		limit, burst := stall.Limit{CPU: n.limit.CPU}, n.burst
-		// A timer that has fired since has told of its limit. One that has stopped may have none now.
-		if n.ledger.fired <= n.limitRead {
-			if limit.CPU = n.files.CPULimit(); !limit.CPU.Limited() {
-				burst = 0
-			} else if n.role != container.Pod { // only a container's is ever shown
-				burst = n.files.Burst()
-			}
-		}
-		limit.MemoryMax, limit.MemoryHigh = n.files.MemoryLimits()
-		// A file that cannot be read looks like no limit.
-		if (limit != n.limit || burst != n.burst) && (n.limit == stall.Limit{} || n.files.Exists()) {
-			t.setLimit(n, limit, burst, t.now)
-		}
-		n.limitRead = t.now
-		n.releaseFiles()
-	}
-}
-
 // releaseFiles keeps descriptors open only where they are read often.
 func (n *node) releaseFiles() {
 	if n.entity == nil && n.role == container.Other {
 		n.files.Close()
 	}
-}
-
-func (t *Tracer) setLimit(n *node, limit stall.Limit, burst time.Duration, at stall.Time) {
-	n.limit, n.burst = limit, burst
-	n.visit(func(below *node) {
-		if below.entity != nil {
-			below.entity.noteLimits(at)
-		}
-	})
 }

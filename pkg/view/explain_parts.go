@@ -6,6 +6,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
+	"github.com/throttle-trace/throttle-trace/pkg/kube"
 )
 
 // Story is an explanation in parts, for those who lay it out themselves.
@@ -48,7 +49,7 @@ func Overview(all []*advice.Explanation) string {
 	for _, e := range all {
 		suggested := "-"
 		if e.Suggested() > 0 {
-			suggested = cpuQuantity(e.Suggested())
+			suggested = kube.CPU.Format(e.Suggested())
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Verdict, Percent(e.OfWall(e.CPUStall())), CPULimit(e.Limits.Binding().CPU), suggested, clock(e, e.Range.Start), e.String())
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/kube"
@@ -33,11 +32,11 @@ func (p *page) whatIf() {
 		if row.Millicores == p.Smallest {
 			remarks = append(remarks, "the smallest that is safely within the budget of "+Percent(p.Budget))
 		}
-		line := fmt.Sprintf("  %12s  %5.1f%%  %-14s  %s", cpuQuantity(row.Millicores), 100*row.Likely,
+		line := fmt.Sprintf("  %12s  %5.1f%%  %-14s  %s", kube.CPU.Format(row.Millicores), 100*row.Likely,
 			fmt.Sprintf("%.1f to %.1f%%", 100*row.Low, 100*row.High), strings.Join(remarks, "; "))
 		p.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
-	if p.LongestBacklog > 2*time.Second {
+	if p.LongestBacklog > advice.LongBacklog {
 		p.paragraph("", fmt.Sprintf("Work piled up for as long as %s, which hides when it arrived, so less may do: look again after a raise.", Duration(p.LongestBacklog)))
 	}
 }
@@ -84,24 +83,24 @@ func remedyText(e *advice.Explanation) string {
 	switch r.Action {
 	case advice.RaiseCPULimit:
 		if e.Verdict == advice.Healthy {
-			return fmt.Sprintf("keep a CPU limit of %s: it began with %s, which would not do.", cpuQuantity(r.Millicores), cpuQuantity(e.CreatedMillicores))
+			return fmt.Sprintf("keep a CPU limit of %s: it began with %s, which would not do.", kube.CPU.Format(r.Millicores), kube.CPU.Format(e.CreatedMillicores))
 		}
 		whose := "the"
 		if e.OfPod {
 			whose = "the " + ancestorName(inPod) + "'s"
 		}
 		return fmt.Sprintf("raise %s CPU limit from %s to %s. Unused quota is not saved up, so the limit must fit the bursts and not the average.",
-			whose, cpuQuantity(e.Millicores), cpuQuantity(r.Millicores))
+			whose, kube.CPU.Format(e.Millicores), kube.CPU.Format(r.Millicores))
 	case advice.RemoveCPULimit:
-		return fmt.Sprintf("remove the CPU limit. It would take %s, most of what its threads can use, and no LimitRange or quota asks for one.", cpuQuantity(e.Suggested()))
+		return fmt.Sprintf("remove the CPU limit. It would take %s, most of what its threads can use, and no LimitRange or quota asks for one.", kube.CPU.Format(e.Suggested()))
 	case advice.FewerThreads:
 		return fmt.Sprintf("run at most %d busy threads (GOMAXPROCS, -XX:ActiveProcessorCount or the size of a pool). More drain the quota early, and then all stand still. "+
-			"Bursts will take as long; to shorten them, raise the limit to %s.", r.Threads, cpuQuantity(e.Suggested()))
+			"Bursts will take as long; to shorten them, raise the limit to %s.", r.Threads, kube.CPU.Format(e.Suggested()))
 	case advice.AllowBurst:
 		return fmt.Sprintf("let it save up one quota, by writing %d to cpu.max.burst (Linux 5.14 or later). A limit of %s would do too.",
-			e.Limits.Own.CPU.Quota.Microseconds(), cpuQuantity(e.Suggested()))
+			e.Limits.Own.CPU.Quota.Microseconds(), kube.CPU.Format(e.Suggested()))
 	case advice.RaiseCPURequest:
-		return either("raise the CPU request to "+cpuQuantity(r.Millicores), "raise its cpu.weight") + ", for a larger share of the busy CPUs. A higher limit would not help."
+		return either("raise the CPU request to "+kube.CPU.Format(r.Millicores), "raise its cpu.weight") + ", for a larger share of the busy CPUs. A higher limit would not help."
 	case advice.AddReplicas:
 		return "add replicas, to share the work. If it is meant to be capped, there is nothing to do."
 	case advice.ScaleEarlier:

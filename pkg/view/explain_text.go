@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
+	"github.com/throttle-trace/throttle-trace/pkg/kube"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
@@ -152,7 +153,7 @@ func (p *page) cpuEvidence() {
 		p.row("CPU stall", fmt.Sprintf("%s (%s) in %d stalls, the longest %s", Duration(p.CPUStall()), p.share(p.CPUStall()), p.Stalls, Duration(p.Longest)))
 	}
 	if used, known := p.CPUUsed(); known {
-		text := cpuQuantity(millicores(p.OfWall(used))) + " on average"
+		text := kube.CPU.Format(millicores(p.OfWall(used))) + " on average"
 		if limit := p.Limits.Binding().CPU; limit.Limited() {
 			text += fmt.Sprintf(", under a limit of %s: %s of CPU in each %s", CPULimit(limit), Duration(limit.Quota), Duration(limit.Period))
 		}

@@ -6,8 +6,7 @@ import (
 	"math"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
+	"github.com/throttle-trace/throttle-trace/pkg/kube"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
@@ -62,14 +61,12 @@ func Percent(share float64) string {
 
 func millicores(cores float64) int64 { return int64(math.Round(cores * 1000)) }
 
-func cpuQuantity(millicores int64) string { return fmt.Sprintf("%dm", millicores) }
-
 // CPULimit writes a limit as Kubernetes does.
 func CPULimit(limit stall.Bandwidth) string {
 	if !limit.Limited() {
 		return "none"
 	}
-	return cpuQuantity(limit.Millicores())
+	return kube.CPU.Format(limit.Millicores())
 }
 
 func memoryLimit(bytes int64) string {
@@ -79,7 +76,7 @@ func memoryLimit(bytes int64) string {
 	if bytes > 1<<30 {
 		bytes &^= 1<<20 - 1 // a node's share for pods is no round figure
 	}
-	return resource.NewQuantity(bytes, resource.BinarySI).String()
+	return kube.Memory.Format(bytes)
 }
 
 // seconds is for JSON, where an unknown figure is absent.

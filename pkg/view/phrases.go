@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/throttle-trace/throttle-trace/pkg/kube"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
@@ -49,7 +50,7 @@ func DescribeResize(resize *stall.Resize) string {
 	if resize.ToBytes != 0 {
 		return fmt.Sprintf("memory limit %s -> %s", memoryLimit(resize.FromBytes), memoryLimit(resize.ToBytes))
 	}
-	return fmt.Sprintf("CPU limit %s -> %s", cpuQuantity(resize.FromMillicores), cpuQuantity(resize.ToMillicores))
+	return fmt.Sprintf("CPU limit %s -> %s", kube.CPU.Format(resize.FromMillicores), kube.CPU.Format(resize.ToMillicores))
 }
 
 func mebibytes(bytes int64) string { return fmt.Sprintf("%.0fMi", float64(bytes)/(1<<20)) }
@@ -84,7 +85,7 @@ func contentionFacts(c *stall.Contention, inPod bool) string {
 		facts = append(facts, fmt.Sprint(ancestorName(inPod), " weight ", c.ParentWeight))
 	}
 	for _, other := range c.Neighbours {
-		facts = append(facts, fmt.Sprint(other.Name, " used ", cpuQuantity(millicores(float64(other.Used)/float64(c.Length())))))
+		facts = append(facts, fmt.Sprint(other.Name, " used ", kube.CPU.Format(millicores(float64(other.Used)/float64(c.Length())))))
 	}
 	return strings.Join(facts, ", ")
 }

@@ -26,12 +26,12 @@ func coloured(colour ansi.BasicColor, text string) string {
 }
 
 func (r *row) tinted(text string) string {
-	switch r.Verdict {
-	case advice.Healthy, advice.TooLittleData:
+	switch verdict := r.Verdict; {
+	case !verdict.Troubled():
 		return faint(text)
-	case advice.Throttled, advice.PodThrottled, advice.SaturatedCPU:
+	case verdict.Throttling():
 		return coloured(ansi.Red, text)
-	case advice.Contended, advice.IOBound:
+	case verdict == advice.Contended || verdict == advice.IOBound:
 		return coloured(ansi.Yellow, text)
 	default:
 		return coloured(ansi.Magenta, text)
