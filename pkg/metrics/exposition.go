@@ -56,7 +56,7 @@ func (e *exposition) makeAnswer(header http.Header, r *http.Request) ([]byte, er
 		answer bytes.Buffer
 		out    io.Writer = &answer
 	)
-	packed, format := strings.Contains(r.Header.Get("Accept-Encoding"), "gzip"), expfmt.Negotiate(r.Header)
+	packed, format := strings.Contains(r.Header.Get("Accept-Encoding"), "gzip"), expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
 	if packed {
 		e.packer.Reset(&answer)
 		out = e.packer

@@ -1,12 +1,17 @@
 package metrics
 
 import (
+	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
 	"time"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/history"
@@ -73,5 +78,27 @@ func TestOnlyMetricsAndHealthAreServed(t *testing.T) {
 	}
 	if state.Now = stall.Time(time.Minute); get(handler, "/healthz").Code != http.StatusServiceUnavailable {
 		t.Error("a stuck tracer is healthy")
+	}
+}
+
+func TestScrapeIsPackedAndInProtobufWhenAsked(t *testing.T) {
+	server := httptest.NewServer(Handler(history.New(0), func() State { return State{Version: "v1"} }))
+	defer server.Close()
+	for range 2 { // the packer is used again
+		request := httptest.NewRequest(http.MethodGet, server.URL+"/metrics", nil)
+		request.RequestURI = ""
+		request.Header.Set("Accept", string(expfmt.NewFormat(expfmt.TypeProtoDelim)))
+		response, err := server.Client().Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var last dto.MetricFamily
+		format := expfmt.ResponseFormat(response.Header)
+		for families := expfmt.NewDecoder(response.Body, format); err == nil; {
+			err = families.Decode(&last)
+		}
+		if !errors.Is(err, io.EOF) || response.Body.Close() != nil || !response.Uncompressed || format.FormatType() != expfmt.TypeProtoDelim || last.GetName() != prefix+"build_info" {
+			t.Errorf("%v after %s; headers %v", err, last.GetName(), response.Header)
+		}
 	}
 }
