@@ -15,8 +15,8 @@ import (
 	"github.com/prometheus/common/expfmt"
 )
 
-// maxSending is how many answers may wait for their scrapers to read them.
-const maxSending = 8
+// So many answers may wait for their scrapers to read them, or fewer if they are large, but always two.
+const maxSending, maxSendingBytes, minSending = 8, 4 << 20, 2
 
 // exposition answers scrapes. It makes one answer at a time, and drops the oldest that is still
 // unread to make room. So scrapers that hang take neither memory nor the turn of one that works.
@@ -42,7 +42,7 @@ func (e *exposition) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	defer e.admit(http.NewResponseController(w))()
+	defer e.admit(http.NewResponseController(w), cap(answer))()
 	_, _ = w.Write(answer) // fails only when the scraper has left, or is dropped
 }
 
@@ -73,10 +73,11 @@ func (e *exposition) makeAnswer(header http.Header, r *http.Request) ([]byte, er
 	return answer.Bytes(), err
 }
 
-func (e *exposition) admit(response *http.ResponseController) (done func()) {
+func (e *exposition) admit(response *http.ResponseController, size int) (done func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.sending = append(e.sending, response); len(e.sending) > maxSending {
+	e.sending = append(e.sending, response)
+	for len(e.sending) > max(minSending, min(maxSending, maxSendingBytes/(1+size))) {
 		_ = e.sending[0].SetWriteDeadline(time.Now()) // its connection may be closed already
 		e.sending = slices.Delete(e.sending, 0, 1)
 	}

@@ -3,6 +3,7 @@
 package kernel
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/cilium/ebpf"
 
+	"github.com/throttle-trace/throttle-trace/pkg/cgroup"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 	"github.com/throttle-trace/throttle-trace/test/lab"
 )
@@ -36,13 +38,18 @@ func (w *watcher) holdings(t *testing.T) (h holdings) {
 			h.descriptors = append(h.descriptors, target)
 		}
 	}
+	// Nor is an entry for a cgroup that exists.
+	living := map[string]bool{}
+	lab.Check(t, mount.Walk(func(entry cgroup.Entry) { living[string(binary.NativeEndian.AppendUint64(nil, entry.ID))] = true }))
 	for id := range w.daemon().BPF(t).Maps {
 		table, err := ebpf.NewMapFromID(ebpf.MapID(id))
 		lab.Check(t, err)
 		if table.Type() == ebpf.Hash {
 			var key, value []byte
 			for entries := table.Iterate(); entries.Next(&key, &value); {
-				h.mapEntries++
+				if !living[string(key)] {
+					h.mapEntries++
+				}
 			}
 		}
 		lab.Check(t, table.Close())

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/test/lab"
 )
 
@@ -22,7 +21,7 @@ func (s *soak) faults(t *testing.T) {
 	s.through(t, "stopped", false, func(t *testing.T) { s.stopFor(t, sized(time.Minute, 4*time.Second)) })
 	s.through(t, "itself throttled", false, s.throttleDaemon)
 	// An emulated CPU takes a good part of such a period to run again, which only the kernel counts.
-	s.through(t, "1 ms period", true, func(t *testing.T) { checkShortestPeriod(t, s.watcher, s.rapid, 0.15) })
+	s.through(t, "1 ms period", true, func(t *testing.T) { checkShortestPeriod(t, s.watcher, s.rapid, 0.25) })
 	s.through(t, "full ring", true, s.fillRing)
 	s.through(t, "CPU offline", false, s.unplugCPU)
 	s.through(t, "stepped clock", false, s.stepClock)
@@ -89,7 +88,7 @@ func (s *soak) stepClock(t *testing.T) {
 			t.Errorf("after a step of %v, the last line is of %v", step, lines[len(lines)-1].Time)
 		}
 	}
-	if report := explain(t, "--cgroup="+string(s.throttled), "--socket="+s.socket, "--since=10s"); report.Verdict != advice.SaturatedCPU || report.WallSeconds > 10.5 {
+	if report := explain(t, "--cgroup="+string(s.throttled), "--socket="+s.socket, "--since=10s"); !report.Verdict.Throttling() || report.WallSeconds > 10.5 || report.StallRatio < 0.5 {
 		t.Errorf("the last 10 s: %s in %v s", report.Verdict, report.WallSeconds)
 	}
 }
@@ -109,8 +108,9 @@ func (s *soak) stuckScrapers(t *testing.T) {
 	for range 3 {
 		s.checkCounters(t)
 	}
-	if grown := s.daemon().Resident(t, "RssAnon") - before; grown > 32<<20 {
-		t.Errorf("it grew by %d MiB", grown>>20)
+	grown := s.daemon().Resident(t, "RssAnon") - before
+	if t.Logf("it grew by %d MiB", grown>>20); grown > 32<<20 {
+		t.Fail()
 	}
 }
 

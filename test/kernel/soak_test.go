@@ -66,7 +66,7 @@ func TestSoak(t *testing.T) {
 			s.checkCounters(t)
 		}
 	})
-	s.awaitHoldings(t, held)
+	t.Run("holdings", func(t *testing.T) { s.awaitHoldings(t, held) })
 	// What the later faults made may linger still.
 	if added := slices.DeleteFunc(s.series(), func(name string) bool {
 		return slices.Contains(series, name) || !strings.Contains(name, "/churn/")
