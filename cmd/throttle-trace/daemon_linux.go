@@ -104,7 +104,14 @@ func (d *daemon) run(ctx context.Context) (err error) {
 	if d.incidentBytes > 0 {
 		group.Go(func() error { d.incidents.Run(traced); return nil })
 	}
-	group.Go(func() error { every(ctx, monitor.Interval, func() { d.monitor.Judge(t.Final()) }); return nil })
+	group.Go(func() error {
+		release := memoryReleaser()
+		every(ctx, monitor.Interval, func() {
+			d.monitor.Judge(t.Final())
+			release(d.recent.Stats().Bytes)
+		})
+		return nil
+	})
 	if d.actuator != nil {
 		d.actuator.Resized = t.Resized
 		go client.Run(ctx, d.log) // it may be waiting to try the API again, and holds nothing up

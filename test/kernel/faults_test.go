@@ -23,7 +23,9 @@ func (s *soak) faults(t *testing.T) {
 	// An emulated CPU takes a good part of such a period to run again, which only the kernel counts.
 	s.through(t, "1 ms period", true, func(t *testing.T) { checkShortestPeriod(t, s.watcher, s.rapid, 0.25) })
 	s.through(t, "full ring", true, s.fillRing)
-	s.through(t, "CPU offline", false, s.unplugCPU)
+	for range sized(5, 1) {
+		s.unplugCPU(t)
+	}
 	s.through(t, "stepped clock", false, s.stepClock)
 	s.through(t, "node memory", false, func(t *testing.T) { runShort(t, newGroup(t, 0)) })
 }
@@ -66,18 +68,16 @@ func (s *soak) awaitMetric(t *testing.T, name string, labels ...string) {
 	})
 }
 
+// unplugCPU moves the throttled loop there first: cpu.stat counts both CPUs while it moves, and wall time does not.
 func (s *soak) unplugCPU(t *testing.T) {
 	var second unix.CPUSet
 	second.Set(1)
-	for range sized(5, 1) {
-		// It is most likely throttled there when the CPU goes.
-		lab.Check(t, unix.SchedSetaffinity(int(s.workers[0]), &second))
-		time.Sleep(time.Second)
-		t.Run("offline", func(t *testing.T) {
-			set(t, "/sys/devices/system/cpu/cpu1/online", "0")
-			time.Sleep(1500 * time.Millisecond)
-		})
-	}
+	lab.Check(t, unix.SchedSetaffinity(int(s.workers[0]), &second))
+	s.through(t, "CPU offline", false, func(t *testing.T) {
+		time.Sleep(2 * time.Second)
+		set(t, "/sys/devices/system/cpu/cpu1/online", "0")
+		time.Sleep(3 * time.Second)
+	})
 }
 
 func (s *soak) stepClock(t *testing.T) {
