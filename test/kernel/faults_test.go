@@ -20,8 +20,7 @@ func (s *soak) faults(t *testing.T) {
 	s.through(t, "containerd", false, s.unsteadyContainerd)
 	s.through(t, "stopped", false, func(t *testing.T) { s.stopFor(t, sized(time.Minute, 4*time.Second)) })
 	s.through(t, "itself throttled", false, s.throttleDaemon)
-	// An emulated CPU takes a good part of such a period to run again, which only the kernel counts.
-	s.through(t, "1 ms period", true, func(t *testing.T) { checkShortestPeriod(t, s.watcher, s.rapid, 0.25) })
+	s.through(t, "1 ms period", true, s.shortestPeriod)
 	s.through(t, "full ring", true, s.fillRing)
 	for range sized(5, 1) {
 		s.unplugCPU(t)
@@ -43,6 +42,17 @@ func (s *soak) throttleDaemon(t *testing.T) {
 	if s.own.limit(t, 200*time.Millisecond, 100*time.Millisecond); s.own.cgroup().Throttled(t)-before < time.Second {
 		t.Error("the daemon was not held")
 	}
+}
+
+// An emulated CPU takes a good and varying part of such a period to run again, which only the
+// kernel counts. So the brief soak leaves that comparison to TestOnHardwareShortestPeriod.
+func (s *soak) shortestPeriod(t *testing.T) {
+	if *inFull {
+		checkShortestPeriod(t, s.watcher, s.rapid, 0.25)
+		return
+	}
+	defer s.rapid.rapidly(t)()
+	time.Sleep(3 * time.Second)
 }
 
 func (s *soak) fillRing(t *testing.T) {
