@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/throttle-trace/throttle-trace/pkg/view"
 	"github.com/throttle-trace/throttle-trace/test/lab"
 )
 
@@ -53,7 +54,7 @@ func compare(b *testing.B, n *node, length time.Duration, turns ...[]string) {
 	counted := n.periods(b)
 	daemon, socket := n.startDaemon(b)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(milliseconds(daemon.ready), "ready-ms")
+	b.ReportMetric(view.Milliseconds(daemon.ready), "ready-ms")
 	var began time.Time
 	for i, names := range turns {
 		all := []*reading{{agent: daemon}}
@@ -87,7 +88,7 @@ func report(b *testing.B, ours, peer *reading) {
 	for name, r := range map[string]*reading{peer.name: peer, "ours-beside-" + peer.name: ours} {
 		b.ReportMetric(r.cpu, name+"-millicores")
 		b.ReportMetric(r.memory, name+"-MiB")
-		b.ReportMetric(milliseconds(quantile(r.scrapes, 0.5)), name+"-scrape-ms")
+		b.ReportMetric(view.Milliseconds(quantile(r.scrapes, 0.5)), name+"-scrape-ms")
 	}
 	b.ReportMetric(ours.hooks, "hook-millicores")
 	b.ReportMetric(ours.cpu/peer.cpu, "cpu/"+peer.name)

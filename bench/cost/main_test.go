@@ -38,5 +38,3 @@ func timeHooks(b *testing.B) {
 func quantile(values []time.Duration, q float64) time.Duration {
 	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
 }
-
-func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

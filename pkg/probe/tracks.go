@@ -45,17 +45,14 @@ func (t *tracks) restart(index uint64, period Period, handler Handler) {
 		t.last = append(t.last, Period{})
 	}
 	last := &t.last[index]
-	switch {
-	case last.Cgroup != period.Cgroup:
-		t.read(index, period.Time, handler)
+	t.read(index, period.Time, handler)
+	if last.Cgroup != period.Cgroup {
 		if t.byCgroup[last.Cgroup] == index {
 			delete(t.byCgroup, last.Cgroup)
 		}
 		t.byCgroup[period.Cgroup] = index
-	case last.Limit != period.Limit:
+	} else if last.Limit != period.Limit {
 		t.catchUpAll(period.Time, handler) // a limit decides who shares the periods above it
-	default:
-		t.read(index, period.Time, handler)
 	}
 	*last = period
 }

@@ -16,14 +16,14 @@ const MaxInspected = 32
 // their stalled periods a Spenders event. It is safe to call from any goroutine.
 func (t *Tracer) Inspect(filter stall.Filter) (stop func()) {
 	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.inspections = append(t.inspections, &filter)
-	t.mu.Unlock()
-	unfollow := t.Follow()
+	t.poke()
 	return func() {
 		t.mu.Lock()
+		defer t.mu.Unlock()
 		t.inspections = slices.DeleteFunc(t.inspections, func(other *stall.Filter) bool { return other == &filter })
-		t.mu.Unlock()
-		unfollow()
+		t.poke()
 	}
 }
 

@@ -43,7 +43,7 @@ func (t *Tracer) finishStep() time.Duration {
 		close(t.stepped)
 		t.stepped = nil
 	}
-	if t.followers > 0 || t.Only != "" {
+	if t.followers > 0 || len(t.inspections) > 0 || t.Only != "" {
 		return liveInterval
 	}
 	if !t.restless && !t.changedLately() && t.Source.Doze() {

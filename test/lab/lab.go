@@ -113,7 +113,7 @@ func cached(t testing.TB, name string, fill func(dir string)) string {
 	Check(t, err)
 	dir := filepath.Join(cache, "throttle-trace", name)
 	complete := filepath.Join(dir, ".complete")
-	if _, err := os.Stat(complete); err != nil {
+	if !Exists(complete) {
 		t.Logf("fetching %s", name)
 		Check(t, os.RemoveAll(dir))
 		Check(t, os.MkdirAll(filepath.Dir(dir), 0o755))
