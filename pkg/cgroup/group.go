@@ -10,7 +10,7 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
-// Group reads the files of one cgroup through descriptors that it holds until Close.
+// Group reads the files of one cgroup through descriptors that it holds until Close, while the process has some to spare.
 // What it cannot read is unknown. It is for one goroutine.
 type Group struct {
 	mount *Mount
@@ -20,21 +20,13 @@ type Group struct {
 
 type heldFile struct {
 	name string
-	// fd is negative while the file is missing. misses counts the reads since it was first looked for.
+	// fd is negative while it is not held. misses counts the reads since it was found to be missing.
 	fd, misses int
 }
 
 // A file appears when its controller is enabled, which is soon after its cgroup is made, if ever.
 // So a missing one is looked for at the first reads, and then at every so many.
 const firstMisses, missesApart = 2, 30
-
-// ReserveDescriptors makes room for those of many groups in one go. The kernel pauses for tens
-// of milliseconds each time that it doubles a process's table.
-func ReserveDescriptors() {
-	if fd, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 1<<15); err == nil {
-		_ = unix.Close(fd)
-	}
-}
 
 // Group returns a reader for the cgroup at a path below the mount.
 func (m *Mount) Group(path string) Group { return Group{mount: m, path: path} }
@@ -56,30 +48,34 @@ func (g *Group) Reconsider() {
 
 // read returns the start of a file, or nil.
 func (g *Group) read(top, name string, buffer []byte) []byte {
-	fd := g.open(top, name)
-	if fd < 0 {
+	file := g.open(top, name)
+	if file.fd < 0 {
 		return nil
 	}
-	n, err := unix.Pread(fd, buffer, 0)
+	n, err := unix.Pread(file.fd, buffer, 0)
+	if file.fd >= g.mount.heldBelow {
+		_ = unix.Close(file.fd)
+		file.fd, file.misses = -1, 0
+	}
 	if err != nil {
 		return nil
 	}
 	return buffer[:n]
 }
 
-func (g *Group) open(top, name string) int {
+func (g *Group) open(top, name string) *heldFile {
 	i := slices.IndexFunc(g.held, func(file heldFile) bool { return file.name == name })
 	if i < 0 {
 		i, g.held = len(g.held), append(g.held, heldFile{name: name, fd: -1})
 	}
 	file := &g.held[i]
 	if file.fd >= 0 {
-		return file.fd
+		return file
 	}
 	if file.misses++; file.misses <= firstMisses || file.misses%missesApart == 0 {
 		file.fd, _ = unix.Open(filepath.Join(top, g.path, name), unix.O_RDONLY|unix.O_CLOEXEC, 0) // -1 on an error
 	}
-	return file.fd
+	return file
 }
 
 // Exists is false once the cgroup has been removed.

@@ -26,6 +26,8 @@ type Mount struct {
 	// Hierarchy is the kernel's id for the cpu hierarchy, which is 0 on v2.
 	Hierarchy int
 	proc      string
+	// heldBelow is the first descriptor that is closed after each read.
+	heldBelow int
 }
 
 // V2 says whether the cpu controller is on cgroup v2.
@@ -44,7 +46,7 @@ func Find(root, proc string) (*Mount, error) {
 			return nil, fmt.Errorf("the cgroup tree at %s has no cpu controller: "+
 				"mount the node's whole tree there, or name it with --cgroup-root", root)
 		}
-		return &Mount{CPU: root, Memory: root, proc: proc}, nil
+		return &Mount{CPU: root, Memory: root, proc: proc, heldBelow: descriptorsToHold()}, nil
 	}
 	cpu, err := filepath.EvalSymlinks(filepath.Join(root, "cpu"))
 	if err != nil {
@@ -58,7 +60,7 @@ func Find(root, proc string) (*Mount, error) {
 		fields := strings.SplitN(line, ":", 3)
 		if len(fields) == 3 && slices.Contains(strings.Split(fields[1], ","), "cpu") {
 			id, err := strconv.Atoi(fields[0])
-			return &Mount{CPU: cpu, Memory: filepath.Join(root, "memory"), Hierarchy: id, proc: proc}, err
+			return &Mount{CPU: cpu, Memory: filepath.Join(root, "memory"), Hierarchy: id, proc: proc, heldBelow: descriptorsToHold()}, err
 		}
 	}
 	return nil, fmt.Errorf("%s is not the kernel's cpu hierarchy: name the cgroup mount with --cgroup-root", cpu)

@@ -5,6 +5,7 @@ package kernel
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -130,4 +131,18 @@ func TestOnHardwareChurn(t *testing.T) {
 	if lost, _ := w.metric(t, "losses_total", "ring-full"); lost > 0 {
 		t.Errorf("%v records did not fit the ring", lost)
 	}
+}
+
+// A node can have more cgroup files than the daemon may have open.
+func TestOnHardwareFewDescriptors(t *testing.T) {
+	pod := newPod(t)
+	for i := range 100 {
+		pod.child(t, fmt.Sprint(i), 100)
+	}
+	w := startWatcherAfter(t, "ulimit -n 160")
+	defer w.stop()
+	lab.Await(t, "the limit of each", 20*time.Second, func() bool {
+		cores, _ := w.metric(t, "cpu_limit_cores", string(pod))
+		return math.Round(cores/0.1) == 100
+	})
 }

@@ -41,12 +41,16 @@ func watch(t *testing.T, flags ...string) *watcher {
 	return watchers[key]
 }
 
-func startWatcher(t *testing.T, flags ...string) *watcher {
+func startWatcher(t *testing.T, flags ...string) *watcher { return startWatcherAfter(t, "", flags...) }
+
+// startWatcherAfter has a shell prepare the daemon's process.
+func startWatcherAfter(t *testing.T, script string, flags ...string) *watcher {
 	w := &watcher{socket: fmt.Sprint(temporary, "/history-", time.Now().UnixNano())}
 	if emulated {
 		lab.Run(t, "ip", "link", "set", "lo", "up")
 	}
 	daemon := throttleTrace(t, append([]string{"daemon", "--listen=127.0.0.1:0", "--socket=" + w.socket, "--containerd-socket=" + temporary + "/none", "--state-dir=" + w.socket + ".state"}, flags...)...)
+	daemon.Path, daemon.Args = "/bin/sh", append([]string{"sh", "-ec", script + "\n" + `exec "$@"`, "sh"}, daemon.Args...)
 	w.url = "http://" + w.start(t, daemon, `listen=(\S+)`)
 	w.follow(t, "--all")
 	return w
