@@ -12,6 +12,8 @@ import (
 
 const (
 	retryInterval = 2 * time.Second
+	// A node that never had a containerd is not woken so often to look for one.
+	searchInterval = 10 * time.Second
 	doubtInterval = 20 * time.Second
 	// A removed container stays known for this long, since its last records may be on their way.
 	forgetAfter = time.Minute
@@ -133,10 +135,14 @@ func (d *Directory) Run(ctx context.Context) {
 			reported = err.Error()
 			d.log.Warn("no names from containerd; trying again", "error", err)
 		}
+		pause := searchInterval
+		if err != nil || d.Expected() {
+			pause = retryInterval
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(retryInterval):
+		case <-time.After(pause):
 		}
 	}
 }

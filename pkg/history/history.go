@@ -33,12 +33,15 @@ type History struct {
 	latest        stall.Time
 	expired       stall.Time
 	troubled      stall.Time
+	trouble       chan struct{}
 }
 
 // New returns a history that keeps at most maxBytes of events, or the newest kilobyte of each
 // running entity if that is more.
 func New(maxBytes int) *History {
-	return &History{maxBytes: maxBytes, series: map[stall.ID]*series{}, totals: totalsByName{byName: map[stall.Name]*Totals{}}}
+	return &History{
+		maxBytes: maxBytes, series: map[stall.ID]*series{}, totals: totalsByName{byName: map[stall.Name]*Totals{}}, trouble: make(chan struct{}, 1),
+	}
 }
 
 // NewArchive returns a history that keeps everything, for a recording.
@@ -74,7 +77,13 @@ func (h *History) Emit(id stall.ID, event stall.Event) {
 		h.bytes += grown
 		h.shrink()
 	}
-	h.troubled = max(h.troubled, s.stalled, s.marked)
+	if troubled := max(s.stalled, s.marked); troubled > h.troubled {
+		h.troubled = troubled
+		select {
+		case h.trouble <- struct{}{}:
+		default:
+		}
+	}
 	if h.latest = max(h.latest, event.At()); !h.archive && h.latest.Sub(h.expired) >= expiryInterval {
 		h.expire()
 	}

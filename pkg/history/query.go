@@ -91,6 +91,9 @@ func (h *History) Troubled() stall.Time {
 	return h.troubled
 }
 
+// Trouble has a value, for one reader, when Troubled has moved on.
+func (h *History) Trouble() <-chan struct{} { return h.trouble }
+
 // Export emits what is kept of the matching entities within an interval, one entity after
 // another. Nodes come too, for their clocks and losses. now says how far the events reach.
 // What went on past the interval ends with it.

@@ -34,9 +34,10 @@ func (h *History) Subjects(filter stall.Filter) []*Subject {
 	var (
 		subjects []*Subject
 		node     stall.ID
+		entities = h.Entities(stall.Filter{})
+		byName   = make(map[stall.Name]*Subject, len(entities))
 	)
-	byName := map[stall.Name]*Subject{}
-	for _, entity := range h.Entities(stall.Filter{}) {
+	for _, entity := range entities {
 		if entity.Kind == stall.Node {
 			node = entity.ID // it starts before its containers
 		}

@@ -65,21 +65,31 @@ func (s *Saver) Stats() Stats {
 
 // Run saves until ctx ends, and once more then.
 func (s *Saver) Run(ctx context.Context) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
 	if err := s.makeRoom(); err != nil {
 		s.fail(s.History.Latest(), err)
 	}
 	for done := false; !done; s.Save() {
-		select {
-		case <-ctx.Done():
-			done = true
-		case <-ticker.C:
-		}
+		done = s.wait(ctx)
 	}
 	if s.segment != nil {
 		_ = s.segment.close() // all of it has been written
 	}
+}
+
+// wait does not wake a quiet node.
+func (s *Saver) wait(ctx context.Context) (done bool) {
+	var trouble <-chan struct{}
+	due := time.After(interval)
+	if s.quiet(s.History.Latest()) {
+		trouble, due = s.History.Trouble(), nil
+	}
+	select {
+	case <-ctx.Done():
+		return true
+	case <-trouble:
+	case <-due:
+	}
+	return false
 }
 
 // episodeOf takes a pod as a whole, since its containers share their quota.
@@ -90,7 +100,7 @@ func episodeOf(e *history.Entity) stall.Name {
 // Save writes what is new of the episodes under way.
 func (s *Saver) Save() {
 	now := s.History.Latest()
-	if last := s.History.Troubled(); s.atRest() && (last == 0 || last.Add(tail) <= now.Mono) {
+	if s.quiet(now) {
 		return
 	}
 	findings, entities := s.Findings(), s.History.Entities(stall.Filter{})
@@ -118,6 +128,11 @@ func (s *Saver) Save() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stats.Bytes = s.older + s.segment.whole
+}
+
+func (s *Saver) quiet(now stall.Anchor) bool {
+	last := s.History.Troubled()
+	return s.atRest() && (last == 0 || last.Add(tail) <= now.Mono)
 }
 
 func (s *Saver) atRest() bool {

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -11,8 +10,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 )
 
 // So many answers may wait for their scrapers to read them, or fewer if they are large, but always two.
@@ -21,7 +20,7 @@ const maxSending, maxSendingBytes, minSending = 8, 4 << 20, 2
 // exposition answers scrapes. It makes one answer at a time, and drops the oldest that is still
 // unread to make room. So scrapers that hang take neither memory nor the turn of one that works.
 type exposition struct {
-	gatherer prometheus.Gatherer
+	encode func(expfmt.Encoder) error
 
 	making sync.Mutex
 	// packer is at its fastest: the usual level takes longer than all the rest of a scrape.
@@ -31,9 +30,9 @@ type exposition struct {
 	sending []*http.ResponseController
 }
 
-func newExposition(gatherer prometheus.Gatherer) *exposition {
+func newExposition(encode func(expfmt.Encoder) error) *exposition {
 	packer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an unknown level
-	return &exposition{gatherer: gatherer, packer: packer}
+	return &exposition{encode: encode, packer: packer}
 }
 
 func (e *exposition) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -61,11 +60,8 @@ func (e *exposition) makeAnswer(header http.Header, r *http.Request) ([]byte, er
 		e.packer.Reset(&answer)
 		out = e.packer
 	}
-	families, err := e.gatherer.Gather()
-	encoder := expfmt.NewEncoder(out, format)
-	for _, family := range families {
-		err = errors.Join(err, encoder.Encode(family))
-	}
+	// No name of ours needs escaping, and to check that takes a tenth of the encoding.
+	err := e.encode(expfmt.NewEncoder(out, format.WithEscapingScheme(model.NoEscaping)))
 	if header.Set("Content-Type", string(format)); packed && err == nil {
 		header.Set("Content-Encoding", "gzip")
 		err = e.packer.Close()

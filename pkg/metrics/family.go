@@ -2,9 +2,11 @@
 package metrics
 
 import (
+	"errors"
 	"slices"
 
 	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
@@ -25,14 +27,26 @@ type definition struct {
 	help   string
 }
 
-// family collects the series of a metric. It builds the exposition's own types, and shares
-// their labels: a registry would check and sort each series again, at ten times the cost.
+// family collects the series of one metric after another, and encodes each. It builds the exposition's own
+// types, and uses them again: a registry would check and sort each series, at ten times the cost.
 type family struct {
 	definition
 	series []*dto.Metric
 	// subject holds the labels of whatever is being collected.
 	subject []*dto.LabelPair
 	pairs   map[[2]string]*dto.LabelPair
+	numbers []*number
+
+	encoder expfmt.Encoder
+	err     error
+}
+
+// number is a series of a counter or a gauge, in one allocation.
+type number struct {
+	dto.Metric
+	counter dto.Counter
+	gauge   dto.Gauge
+	value   float64
 }
 
 func pair(name, value string) *dto.LabelPair { return &dto.LabelPair{Name: &name, Value: &value} }
@@ -51,16 +65,11 @@ func labelsOf(name stall.Name) []*dto.LabelPair {
 
 // add takes a value for each of the definition's labels.
 func (f *family) add(value float64, labels ...string) {
-	// One allocation, since there are tens of thousands.
-	series := &struct {
-		dto.Metric
-		counter dto.Counter
-		gauge   dto.Gauge
-		value   float64
-	}{value: value}
-	if series.Label = slices.Clip(f.subject); len(labels) > 0 {
-		series.Label = slices.Grow(series.Label, len(labels))
+	if len(f.series) == len(f.numbers) {
+		f.numbers = append(f.numbers, &number{})
 	}
+	series := f.numbers[len(f.series)]
+	*series = number{Metric: dto.Metric{Label: append(slices.Grow(series.Label[:0], len(f.subject)+len(labels)), f.subject...)}, value: value}
 	for i, value := range labels {
 		key := [2]string{f.labels[i], value}
 		if f.pairs[key] == nil {
@@ -118,16 +127,17 @@ type metric[Subject subject] struct {
 	collect func(*family, Subject)
 }
 
-func gather[Subject subject](metrics []metric[Subject], subjects []Subject, labels func(Subject) []*dto.LabelPair) (families []*dto.MetricFamily) {
+func encode[Subject subject](f *family, metrics []metric[Subject], subjects []Subject, labels func(Subject) []*dto.LabelPair) {
 	for _, m := range metrics {
-		f := &family{definition: m.definition, pairs: map[[2]string]*dto.LabelPair{}}
+		f.definition, f.series = m.definition, f.series[:0]
 		for _, subject := range subjects {
 			f.subject = labels(subject)
 			m.collect(f, subject)
 		}
 		if len(f.series) > 0 {
-			families = append(families, &dto.MetricFamily{Name: new(prefix + f.name), Help: &f.help, Type: &f.kind, Metric: f.series})
+			f.put(&dto.MetricFamily{Name: new(prefix + f.name), Help: &f.help, Type: &f.kind, Metric: f.series})
 		}
 	}
-	return families
 }
+
+func (f *family) put(whole *dto.MetricFamily) { f.err = errors.Join(f.err, f.encoder.Encode(whole)) }

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/throttle-trace/throttle-trace/pkg/history"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
@@ -21,11 +22,16 @@ const stuckAfter = 30 * time.Second
 func Handler(h *history.History, state func() State) http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	all := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+	all := func(encoder expfmt.Encoder) error {
 		now := state() // first, since it brings the history up to date
-		families, err := process.Gather()
-		return append(families, gatherAll(h.Totals(), &now)...), err
-	})
+		ofProcess, err := process.Gather()
+		f := &family{pairs: map[[2]string]*dto.LabelPair{}, encoder: encoder, err: err}
+		for _, whole := range ofProcess {
+			f.put(whole)
+		}
+		encodeAll(f, h.Totals(), &now)
+		return f.err
+	}
 	health := func(w http.ResponseWriter, _ *http.Request) {
 		if s := state(); s.Now.Sub(s.Drained) > stuckAfter {
 			http.Error(w, "the tracer has been stuck for "+s.Now.Sub(s.Drained).Round(time.Second).String(), http.StatusServiceUnavailable)
@@ -40,7 +46,7 @@ func Handler(h *history.History, state func() State) http.Handler {
 	return mux
 }
 
-func gatherAll(totals []history.Totals, state *State) []*dto.MetricFamily {
+func encodeAll(f *family, totals []history.Totals, state *State) {
 	byKind := map[stall.Kind][]*workload{}
 	for i := range totals {
 		t := &totals[i]
@@ -54,11 +60,9 @@ func gatherAll(totals []history.Totals, state *State) []*dto.MetricFamily {
 		standings = append(standings, &state.Resizes.Standings[i])
 	}
 	labels := func(w *workload) []*dto.LabelPair { return w.labels }
-	return slices.Concat(
-		gather(containerMetrics(), byKind[stall.Container], labels),
-		gather(resizeMetrics(), standings, func(s *standing) []*dto.LabelPair { return labelsOf(s.Name) }),
-		gather(podMetrics(), byKind[stall.Pod], labels),
-		gather(nodeMetrics(), byKind[stall.Node], labels),
-		gather(daemonMetrics(), []*State{state}, func(*State) []*dto.LabelPair { return nil }),
-	)
+	encode(f, containerMetrics(), byKind[stall.Container], labels)
+	encode(f, resizeMetrics(), standings, func(s *standing) []*dto.LabelPair { return labelsOf(s.Name) })
+	encode(f, podMetrics(), byKind[stall.Pod], labels)
+	encode(f, nodeMetrics(), byKind[stall.Node], labels)
+	encode(f, daemonMetrics(), []*State{state}, func(*State) []*dto.LabelPair { return nil })
 }
