@@ -94,7 +94,7 @@ func (r *rig) addPod(name string, changes ...func(*rig)) {
 	for _, change := range changes {
 		change(r)
 	}
-	s.kernel.Start(stall.Identity{Name: nameOf(&s.pod, "app"), PodUID: s.pod.UID, ContainerID: name + "-id"})
+	s.kernel.Start(stall.Identity{Name: nameOf(&s.pod, "app"), PodUID: s.pod.UID, ContainerID: name + "-id", Path: "/" + name + "/app"})
 	s.kernel.Run(r.elapsed)
 	s.applySpec()
 }

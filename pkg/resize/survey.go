@@ -12,18 +12,22 @@ import (
 
 // survey is the node's running containers at one moment.
 type survey struct {
-	now stall.Anchor
+	now      stall.Anchor
+	families history.Families
 	// byPod has them by the UID of their pod.
 	byPod map[string][]*history.Subject
 }
 
 func takeSurvey(h *history.History, now stall.Anchor) *survey {
 	s := &survey{now: now, byPod: map[string][]*history.Subject{}}
+	var running []*history.Subject
 	for _, subject := range h.Subjects(stall.Filter{}) {
 		if !subject.Ended && subject.ContainerID != "" {
-			s.byPod[subject.PodUID] = append(s.byPod[subject.PodUID], subject.LastRun())
+			subject = subject.LastRun()
+			running, s.byPod[subject.PodUID] = append(running, subject), append(s.byPod[subject.PodUID], subject)
 		}
 	}
+	s.families = history.NewFamilies(running)
 	return s
 }
 
@@ -48,17 +52,11 @@ func (s *survey) evidence(pod *kube.Pod, container *kube.Container, budget float
 	if subject == nil {
 		return nil
 	}
-	e := &evidence{
-		Case:   advice.Case{Events: subject.Replay, Now: s.now, Budget: budget},
+	return &evidence{
+		Case:   advice.CaseOf(subject, s.families, history.Always(), advice.Case{Now: s.now, Budget: budget}),
 		kernel: subject.Limits,
 		since:  max(subject.Limits.Time, s.now.MonoTime(container.Started.Add(advice.StartUp))),
 	}
-	for _, sibling := range s.byPod[subject.PodUID] {
-		if sibling != subject {
-			e.Siblings = append(e.Siblings, sibling.Replay)
-		}
-	}
-	return e
 }
 
 func (s *survey) stalledLately(subject *history.Subject) bool {
