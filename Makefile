@@ -94,7 +94,7 @@ bench-predict: build
 # Takes 30 minutes. ONLY=Beside/250-active FLAGS=-length=1m takes less.
 bench: build
 	go build -o bin/ ./test/job
-	go build -C bench -ldflags '-s -w' -o ../bin/ ./cadvisor ./serve
+	go build -C bench -ldflags '-s -w' -o ../bin/ ./cadvisor ./storms
 	go test -C bench -c -tags e2e -o ../bin/cost.test ./cost
 	$(SUDO) bin/cost.test -test.run '^$$' -test.bench '$(or $(ONLY),.)' -test.benchtime 1x -test.timeout 0 $(FLAGS)
 	$(E2E) -run '^$$' -bench '$(or $(ONLY),.)' -benchmem ./pkg/... ./test/views

@@ -56,7 +56,7 @@ func (a *agent) scrape(b *testing.B) (text string, took time.Duration) {
 	lab.Check(b, err)
 	request.Header.Set("Accept-Encoding", "gzip")
 	began := time.Now()
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Timeout: 5 * time.Minute}).Do(request)
 	lab.Check(b, err)
 	packed, err := io.ReadAll(response.Body)
 	took = time.Since(began)

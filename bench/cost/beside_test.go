@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/throttle-trace/throttle-trace/bench/stats"
 	"github.com/throttle-trace/throttle-trace/pkg/view"
 	"github.com/throttle-trace/throttle-trace/test/lab"
 )
@@ -88,7 +89,7 @@ func report(b *testing.B, ours, peer *reading) {
 	for name, r := range map[string]*reading{peer.name: peer, "ours-beside-" + peer.name: ours} {
 		b.ReportMetric(r.cpu, name+"-millicores")
 		b.ReportMetric(r.memory, name+"-MiB")
-		b.ReportMetric(view.Milliseconds(quantile(r.scrapes, 0.5)), name+"-scrape-ms")
+		b.ReportMetric(view.Milliseconds(stats.Quantile(r.scrapes, 0.5)), name+"-scrape-ms")
 	}
 	b.ReportMetric(ours.hooks, "hook-millicores")
 	b.ReportMetric(ours.cpu/peer.cpu, "cpu/"+peer.name)

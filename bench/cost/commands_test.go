@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/throttle-trace/throttle-trace/bench/stats"
 	"github.com/throttle-trace/throttle-trace/pkg/view"
 	"github.com/throttle-trace/throttle-trace/test/lab"
 )
@@ -32,6 +33,6 @@ func timeCommands(b *testing.B, socket string, one lab.Cgroup) {
 			lab.Check(b, run.Run())
 			runs = append(runs, time.Since(began))
 		}
-		b.ReportMetric(view.Milliseconds(quantile(runs, 0.5)), "command:"+name+"-ms")
+		b.ReportMetric(view.Milliseconds(stats.Quantile(runs, 0.5)), "command:"+name+"-ms")
 	}
 }

@@ -21,7 +21,7 @@ func BenchmarkGuest(b *testing.B) {
 		self, err := os.Executable()
 		lab.Check(b, err)
 		fmt.Println(lab.Boot(b, lab.Machine{Kernel: "6.12", MemoryGiB: 4}).Run(b, fmt.Sprintf(
-			"ip link set lo up; echo 1024 >/proc/sys/fs/inotify/max_user_instances; %s -test.run=^$ -test.bench=Guest -test.benchtime=1x -test.timeout=20m -programs=%s -length=%s -containerd=%s",
+			"ip link set lo up; ulimit -n 524288; echo 1024 >/proc/sys/fs/inotify/max_user_instances; %s -test.run=^$ -test.bench=Guest -test.benchtime=1x -programs=%s -length=%s -containerd=%s",
 			self, program(b, ""), *length, lab.ContainerdPrograms(b, "sid"))))
 		return
 	}

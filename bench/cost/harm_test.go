@@ -3,108 +3,113 @@
 package cost
 
 import (
+	"bytes"
+	"cmp"
 	"flag"
 	"fmt"
-	"io"
 	"math"
+	"os"
 	"os/exec"
 	"runtime"
 	"testing"
 	"time"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/link"
+	"github.com/cilium/ebpf/asm"
 
+	"github.com/throttle-trace/throttle-trace/bench/stats"
 	"github.com/throttle-trace/throttle-trace/test/lab"
 )
 
-var pairs = flag.Int("pairs", 1000, "runs of each storm with the hooks, and as many without")
+var batches = flag.Int("batches", 0, "of each storm, at about a second each (default: as each case says)")
 
-const stormLength = 15 * time.Millisecond
-
-// storms is bench/serve, in a container whose limit it never meets.
-type storms struct {
-	in  io.Writer
-	out io.Reader
-}
-
+// outcome is of the turns of one side in a batch. Work differs from operations only in the timer storm.
 type outcome struct {
 	work, operations, p99 float64
 }
 
-func startStorms(b *testing.B, n *node) storms {
-	command := exec.Command(program(b, "serve"), "storms")
-	in, err := command.StdinPipe()
+// storm runs bench/storms in a container whose limit it never meets.
+func (n *node) storm(b *testing.B, name string, count int, hooks ...string) (without, with []outcome) {
+	var out bytes.Buffer
+	command := exec.Command(program(b, "storms"), append([]string{name, fmt.Sprint(count)}, hooks...)...)
+	command.Stdout, command.Stderr = &out, os.Stderr
+	hold, err := command.StdinPipe()
 	lab.Check(b, err)
-	out, err := command.StdoutPipe()
-	lab.Check(b, err)
-	group := child(b, n.top, "storms")
+	group := child(b, n.top, name)
 	group.Limit(b, time.Duration(runtime.NumCPU()+1)*period, period)
-	startIn(b, group, command)
-	return storms{in, out}
+	exited := lab.Background(b, command)
+	group.Set(b, "cgroup.procs", fmt.Sprint(command.Process.Pid))
+	lab.Check(b, hold.Close())
+	<-exited
+	without, with = make([]outcome, count), make([]outcome, count)
+	for i := range count {
+		for _, o := range []*outcome{&without[i], &with[i]} {
+			_, err := fmt.Fscanln(&out, &o.work, &o.operations, &o.p99)
+			lab.Check(b, err)
+		}
+	}
+	return without, with
 }
 
-func (s storms) run(b *testing.B, name string, length time.Duration) (o outcome) {
-	_, err := fmt.Fprintln(s.in, name, int64(length))
-	lab.Check(b, err)
-	_, err = fmt.Fscanln(s.out, &o.work, &o.operations, &o.p99)
-	lab.Check(b, err)
-	return o
-}
-
-// takeHooks returns the programs that a daemon keeps attached, and ends it.
-func takeHooks(b *testing.B, n *node) (hooks []*ebpf.Program) {
+// takeHooks returns the ids of the programs that a daemon keeps attached, and ends it.
+func takeHooks(b *testing.B, n *node) (ids []string) {
 	daemon, _ := n.startDaemon(b)
 	defer daemon.stop(b)
 	for _, id := range daemon.BPF(b).Attached {
 		hook, err := ebpf.NewProgramFromID(ebpf.ProgramID(id))
 		lab.Check(b, err)
 		b.Cleanup(func() { lab.Check(b, hook.Close()) })
-		hooks = append(hooks, hook)
+		ids = append(ids, fmt.Sprint(id))
 	}
-	return hooks
+	return ids
 }
 
-// BenchmarkHarm pairs very short runs with and without the daemon's hooks. In the time that it
-// takes to start a daemon, a shared machine drifts by many times what is looked for.
+// emptyHook is the least that any program on the timers' tracepoint can cost.
+func emptyHook(b *testing.B, _ *node) []string {
+	hook, err := ebpf.NewProgram(&ebpf.ProgramSpec{
+		Type: ebpf.Tracing, AttachType: ebpf.AttachTraceRawTp, AttachTo: "hrtimer_expire_entry", License: "Dual MIT/GPL",
+		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
+	})
+	lab.Check(b, err)
+	b.Cleanup(func() { lab.Check(b, hook.Close()) })
+	info, err := hook.Info()
+	lab.Check(b, err)
+	id, _ := info.ID()
+	return []string{fmt.Sprint(id)}
+}
+
+// BenchmarkHarm compares the turns of a storm that have the daemon's hooks with those that do not.
 func BenchmarkHarm(b *testing.B) {
-	n := newNode(b, 0, 0, idle)
-	s, hooks, changes := startStorms(b, n), takeHooks(b, n), map[string][]float64{}
-	runAll := func(hooked bool) map[string]outcome {
-		for _, hook := range map[bool][]*ebpf.Program{true: hooks}[hooked] {
-			attached, err := link.AttachTracing(link.TracingOptions{Program: hook})
-			lab.Check(b, err)
-			defer func() { lab.Check(b, attached.Close()) }()
-		}
-		s.run(b, "http", stormLength) // for the kernel to finish attaching, or detaching
-		return map[string]outcome{"http": s.run(b, "http", stormLength), "switches": s.run(b, "switches", stormLength), "timers": s.run(b, "timers", stormLength)}
+	for _, c := range []struct {
+		name, storm string
+		batches     int
+		hooks       func(*testing.B, *node) []string
+	}{
+		{"http", "http", 600, takeHooks},
+		{"switches", "switches", 100, takeHooks},
+		{"timers", "timers", 200, takeHooks},
+		{"timers-empty-hook", "timers", 100, emptyHook},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			n := newNode(b, 0, 0, idle)
+			without, with := n.storm(b, c.storm, cmp.Or(*batches, c.batches), c.hooks(b, n)...)
+			changes, operations := map[string][]float64{}, []float64{}
+			for i := range with {
+				for what, ratio := range map[string]float64{
+					"work": with[i].work / without[i].work, "operations": with[i].operations / without[i].operations, "p99": with[i].p99 / without[i].p99,
+				} {
+					changes[what] = append(changes[what], math.Log(ratio))
+				}
+				operations = append(operations, with[i].operations/float64(runtime.NumCPU()))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(stats.Mean(operations), "operations/s/core")
+			for what, logs := range changes {
+				b.ReportMetric(100*math.Expm1(stats.Mean(logs)), what+"-%")
+				b.ReportMetric(100*stats.Margin(logs), what+"-±%")
+			}
+		})
 	}
-	for pair := range *pairs {
-		withFirst := pair%2 == 0
-		runs := map[bool]map[string]outcome{withFirst: runAll(withFirst), !withFirst: runAll(!withFirst)}
-		for name, with := range runs[true] {
-			changes[name+"-throughput"] = append(changes[name+"-throughput"], math.Log((1+with.work)/(1+runs[false][name].work)))
-			changes[name+"-p99"] = append(changes[name+"-p99"], math.Log((1+with.p99)/(1+runs[false][name].p99)))
-		}
-	}
-	b.ReportMetric(0, "ns/op")
-	for name, logs := range changes {
-		mean, margin := meanAndMargin(logs)
-		b.ReportMetric(100*math.Expm1(mean), name+"-%")
-		b.ReportMetric(100*margin, name+"-±%")
-	}
-}
-
-// meanAndMargin gives a confidence interval of 95%.
-func meanAndMargin(values []float64) (mean, margin float64) {
-	count := float64(len(values))
-	for _, value := range values {
-		mean += value / count
-	}
-	for _, value := range values {
-		margin += (value - mean) * (value - mean) / (count - 1)
-	}
-	return mean, 2 * math.Sqrt(margin/count)
 }
 
 // BenchmarkOtherTimers gives the hook's time for a timer that is not a bandwidth timer.
@@ -112,11 +117,9 @@ func BenchmarkOtherTimers(b *testing.B) {
 	timeHooks(b)
 	n := newNode(b, 0, 0, idle)
 	daemon, _ := n.startDaemon(b)
-	const length = 5 * time.Second
 	before := daemon.BPF(b)
-	storm := startStorms(b, n).run(b, "timers", length)
+	n.storm(b, "timers", 10)
 	after := daemon.BPF(b)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(after.RunTime-before.RunTime)/float64(after.Runs-before.Runs), "ns/timer")
-	b.ReportMetric(storm.operations/length.Seconds()/float64(runtime.NumCPU()), "timers/s/core")
 }

@@ -6,9 +6,7 @@ package cost
 import (
 	"flag"
 	"path/filepath"
-	"slices"
 	"testing"
-	"time"
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
@@ -17,7 +15,7 @@ import (
 )
 
 var (
-	programs   = flag.String("programs", "bin", "the folder with throttle-trace, cadvisor, serve and job")
+	programs   = flag.String("programs", "bin", "the folder with throttle-trace, cadvisor, storms and job")
 	length     = flag.Duration("length", 0, "how long to measure each node (default: as each case says)")
 	containerd = flag.String("containerd", "", "inside a guest, the folder with containerd's programs")
 )
@@ -33,8 +31,4 @@ func timeHooks(b *testing.B) {
 	statistics, err := ebpf.EnableStats(unix.BPF_STATS_RUN_TIME)
 	lab.Check(b, err)
 	b.Cleanup(func() { lab.Check(b, statistics.Close()) })
-}
-
-func quantile(values []time.Duration, q float64) time.Duration {
-	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/throttle-trace/throttle-trace/bench/stats"
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 	"github.com/throttle-trace/throttle-trace/pkg/whatif"
@@ -141,7 +142,7 @@ func runCorpus(cases int, seed uint64, log []time.Duration) {
 		for _, family := range []string{"", "periodic", "poisson", "recorded", "heavy-tailed", "clumps"} {
 			fmt.Printf("%-18s %-13s", adviser, family)
 			for _, s := range scores[adviser+family] {
-				fmt.Printf(" %4.0f%% %5.2f %5.2f |", 100*mean(s.met), quantile(s.ratios, 0.5), quantile(s.ratios, 0.9))
+				fmt.Printf(" %4.0f%% %5.2f %5.2f |", 100*stats.Mean(s.met), stats.Quantile(s.ratios, 0.5), stats.Quantile(s.ratios, 0.9))
 			}
 			fmt.Println()
 		}

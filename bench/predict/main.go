@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"log"
 	"math"
-	"slices"
 	"time"
 
+	"github.com/throttle-trace/throttle-trace/bench/stats"
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/whatif"
 )
@@ -66,19 +66,5 @@ func (a *accuracy) add(p whatif.Prediction, truth float64) {
 
 func (a *accuracy) String() string {
 	return fmt.Sprintf("%d predictions with a true stall of 1%% or more: error in points, median %.2f, p90 %.2f; in range %.0f%%; median width over the larger of 2 points and the stall %.2f",
-		len(a.errors), quantile(a.errors, 0.5), quantile(a.errors, 0.9), 100*mean(a.inRange), quantile(a.widths, 0.5))
-}
-
-func quantile(values []float64, q float64) float64 {
-	if len(values) == 0 {
-		return math.NaN()
-	}
-	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
-}
-
-func mean(values []float64) (total float64) {
-	for _, value := range values {
-		total += value / float64(len(values))
-	}
-	return total
+		len(a.errors), stats.Quantile(a.errors, 0.5), stats.Quantile(a.errors, 0.9), 100*stats.Mean(a.inRange), stats.Quantile(a.widths, 0.5))
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/throttle-trace/throttle-trace/bench/stats"
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/history"
 	"github.com/throttle-trace/throttle-trace/pkg/resize"
@@ -102,9 +103,9 @@ func runRaces(runs int, seed uint64, log []time.Duration) {
 		}
 		for i, s := range results {
 			figure := func(format string, values []float64) string {
-				return fmt.Sprintf(format+" ("+format+")", quantile(values, 0.5), quantile(values, 0.999))
+				return fmt.Sprintf(format+" ("+format+")", stats.Quantile(values, 0.5), stats.Quantile(values, 0.999))
 			}
-			fmt.Printf("%-9s %-17s %6.0f%% %16s %16s %10s %s\n", family.name, controllers[i].name, 100*mean(s.met),
+			fmt.Printf("%-9s %-17s %6.0f%% %16s %16s %10s %s\n", family.name, controllers[i].name, 100*stats.Mean(s.met),
 				figure("%.0f", s.times), figure("%.1f", s.stalls), figure("%.0f", s.resizes), figure("%.2f", s.ratios))
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/throttle-trace/throttle-trace/bench/stats"
 	"github.com/throttle-trace/throttle-trace/pkg/advice"
 	"github.com/throttle-trace/throttle-trace/pkg/view"
 	"github.com/throttle-trace/throttle-trace/pkg/whatif"
@@ -125,7 +126,7 @@ func (r realRuns) examine(s server) (result *realResult) {
 			for phase := time.Duration(0); phase < sim.Period; phase += sim.Period / 10 {
 				simulated = append(simulated, simulatedRatio(s.load(0, r.length), raised, phase))
 			}
-			result.simulation = append(result.simulation, 100*max(mean(simulated)-truth, truth-mean(simulated)))
+			result.simulation = append(result.simulation, 100*max(stats.Mean(simulated)-truth, truth-stats.Mean(simulated)))
 		}
 	}
 	if first.Suggested > 0 && r.verify {
@@ -154,5 +155,5 @@ func (r realRuns) run(log []time.Duration) {
 		simulation = append(simulation, result.simulation...)
 	}
 	fmt.Printf("%s\nThe simulator against %d of these runs: error in points, median %.2f, worst %.2f\n\n",
-		&predictions, len(simulation), quantile(simulation, 0.5), quantile(simulation, 0.999))
+		&predictions, len(simulation), stats.Quantile(simulation, 0.5), stats.Quantile(simulation, 0.999))
 }

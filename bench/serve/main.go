@@ -20,12 +20,9 @@ import (
 
 func main() {
 	flag.Parse()
-	switch flag.Arg(0) {
-	case "http":
+	if flag.Arg(0) == "http" {
 		serveHTTP()
-	case "storms":
-		runStorms()
-	default:
+	} else {
 		runJobs()
 	}
 }
@@ -57,7 +54,9 @@ type item struct {
 // serveHTTP builds and encodes a list for each request, which keeps the collector busy.
 func serveHTTP() {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(err)
+	if err != nil {
+		log.Fatal(err)
+	}
 	fmt.Println(listener.Addr())
 	go func() {
 		log.Fatal(http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
