@@ -30,7 +30,7 @@ func BenchmarkBeside(b *testing.B) {
 		{"2500-waking", 2500, 25, waking, time.Minute},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			compare(b, newNode(b, c.count, c.few, c.others), cmp.Or(*length, c.length), []string{"lean", "default"})
+			compare(b, newNode(b, c.count, c.few, c.others), cmp.Or(*length, c.length), "lean", "default")
 		})
 	}
 }
@@ -49,32 +49,25 @@ type reading struct {
 // peers has the flags of each cAdvisor.
 var peers = map[string][]string{"lean": {"-housekeeping_interval=10s", "-enable_metrics=cpu,memory,pressure,oom_event"}, "default": nil}
 
-// compare gives each turn of cAdvisors the whole length beside one daemon.
-func compare(b *testing.B, n *node, length time.Duration, turns ...[]string) {
+// compare runs one daemon beside cAdvisors.
+func compare(b *testing.B, n *node, length time.Duration, names ...string) {
 	timeHooks(b)
 	counted := n.periods(b)
 	daemon, socket := n.startDaemon(b)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(view.Milliseconds(daemon.ready), "ready-ms")
-	var began time.Time
-	for i, names := range turns {
-		all := []*reading{{agent: daemon}}
-		for _, name := range names {
-			all = append(all, &reading{agent: n.startCadvisor(b, name, peers[name]...)})
-		}
-		if i == 0 {
-			n.begin(b)
-			began = time.Now()
-		}
-		measure(b, all, scrapeInterval) // for all to get going
-		measure(b, all, length)
-		for _, peer := range all[1:] {
-			if peer.stop(b); strings.Count(peer.text, "\ncontainer_cpu_cfs_periods_total{") < 2*len(n.containers) {
-				b.Errorf("%s cAdvisor lacks the periods of some cgroups", peer.name)
-			}
-			report(b, all[0], peer)
+	all := []*reading{{agent: daemon}}
+	for _, name := range names {
+		all = append(all, &reading{agent: n.startCadvisor(b, name, peers[name]...)})
+	}
+	n.begin(b)
+	began := time.Now()
+	measure(b, all, scrapeInterval) // for all to get going
+	measure(b, all, length)
+	for _, peer := range all[1:] {
+		if peer.stop(b); strings.Count(peer.text, "\ncontainer_cpu_cfs_periods_total{") < 2*len(n.containers) {
+			b.Errorf("%s cAdvisor lacks the periods of some cgroups", peer.name)
 		}
 	}
+	report(b, all)
 	ran := time.Since(began)
 	n.halt(b)
 	counted = n.periods(b) - counted
@@ -85,14 +78,20 @@ func compare(b *testing.B, n *node, length time.Duration, turns ...[]string) {
 	}
 }
 
-func report(b *testing.B, ours, peer *reading) {
-	for name, r := range map[string]*reading{peer.name: peer, "ours-beside-" + peer.name: ours} {
-		b.ReportMetric(r.cpu, name+"-millicores")
-		b.ReportMetric(r.memory, name+"-MiB")
-		b.ReportMetric(view.Milliseconds(stats.Quantile(r.scrapes, 0.5)), name+"-scrape-ms")
-	}
+// report takes the daemon first.
+func report(b *testing.B, all []*reading) {
+	ours := all[0]
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(view.Milliseconds(ours.ready), "ready-ms")
 	b.ReportMetric(ours.hooks, "hook-millicores")
-	b.ReportMetric(ours.cpu/peer.cpu, "cpu/"+peer.name)
+	for _, r := range all {
+		b.ReportMetric(r.cpu, r.name+"-millicores")
+		b.ReportMetric(r.memory, r.name+"-MiB")
+		b.ReportMetric(view.Milliseconds(stats.Quantile(r.scrapes, 0.5)), r.name+"-scrape-ms")
+		if r != ours {
+			b.ReportMetric(ours.cpu/r.cpu, "cpu/"+r.name)
+		}
+	}
 }
 
 func reportLosses(b *testing.B, n *node, daemon *agent, periods int64) {
@@ -118,7 +117,7 @@ func measure(b *testing.B, all []*reading, length time.Duration) {
 	}
 	began, turns := time.Now(), time.NewTicker(scrapeInterval/time.Duration(len(all)))
 	defer turns.Stop()
-	for range length / scrapeInterval {
+	for time.Since(began) < length-scrapeInterval/2 { // scrapes can take longer than their turns
 		for _, r := range all {
 			text, took := r.scrape(b)
 			r.text, r.scrapes = text, append(r.scrapes, took)

@@ -21,7 +21,7 @@ func BenchmarkGuest(b *testing.B) {
 		self, err := os.Executable()
 		lab.Check(b, err)
 		fmt.Println(lab.Boot(b, lab.Machine{Kernel: "6.12", MemoryGiB: 4}).Run(b, fmt.Sprintf(
-			"ip link set lo up; ulimit -n 524288; echo 1024 >/proc/sys/fs/inotify/max_user_instances; %s -test.run=^$ -test.bench=Guest -test.benchtime=1x -programs=%s -length=%s -containerd=%s",
+			"ip link set lo up; ulimit -n 524288; echo 1024 >/proc/sys/fs/inotify/max_user_instances; timeout -s QUIT 20m %s -test.run=^$ -test.bench=Guest -test.benchtime=1x -programs=%s -length=%s -containerd=%s",
 			self, program(b, ""), *length, lab.ContainerdPrograms(b, "sid"))))
 		return
 	}
@@ -29,8 +29,8 @@ func BenchmarkGuest(b *testing.B) {
 		b.Run("thrash-"+how, func(b *testing.B) { thrash(b, how) })
 	}
 	b.Run("250-active", func(b *testing.B) {
-		// Under emulation, to wake up is work enough, and two cAdvisors at once are too much.
-		compare(b, newNode(b, 250, 25, habit{0, active.rest, active.quota}), cmp.Or(*length, time.Minute), []string{"lean"}, []string{"default"})
+		// Under emulation, to wake up is work enough, and cAdvisor with its defaults needs more than both CPUs.
+		compare(b, newNode(b, 250, 25, habit{0, active.rest, active.quota}), cmp.Or(*length, time.Minute), "lean")
 	})
 }
 

@@ -85,10 +85,10 @@ func BenchmarkHarm(b *testing.B) {
 		batches     int
 		hooks       func(*testing.B, *node) []string
 	}{
-		{"http", "http", 600, takeHooks},
-		{"switches", "switches", 100, takeHooks},
-		{"timers", "timers", 200, takeHooks},
-		{"timers-empty-hook", "timers", 100, emptyHook},
+		{"http", "http", 450, takeHooks},
+		{"switches", "switches", 60, takeHooks},
+		{"timers", "timers", 140, takeHooks},
+		{"timers-empty-hook", "timers", 70, emptyHook},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			n := newNode(b, 0, 0, idle)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"runtime"
 	"slices"
@@ -62,9 +61,7 @@ func (a *analysis) gather(ctx context.Context) (err error) {
 	}
 	a.archive, err = a.load(ctx, filter, history.Retention)
 	if a.watching = errors.Is(err, api.ErrNoDaemon); a.watching {
-		err = a.watch(ctx, api.Query{Filter: filter, Threads: true}, viewer{begin: announcing(a.archive, func(string) {
-			fmt.Fprintf(os.Stderr, "No daemon runs here, so there is no history. Watching %s for %v; Ctrl-C ends early.\n", a.describe(), a.duration)
-		})})
+		err = a.watchInstead(ctx, api.Query{Filter: filter, Threads: true}, a.archive)
 	}
 	if err != nil {
 		return err
@@ -108,7 +105,7 @@ func (a *analysis) explainAll(ctx context.Context, predictions int) []explained 
 		work.SetLimit(runtime.GOMAXPROCS(0))
 		for _, e := range some {
 			work.Go(func() error {
-				c := advice.CaseOf(e.subject, families, history.Always(), a.common)
+				c := advice.CaseOf(e.subject, families, stall.From(0), a.common)
 				if c.VerdictOnly = !full; full {
 					pods.complete(e.subject, &c)
 				}

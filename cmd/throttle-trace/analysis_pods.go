@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -41,20 +40,19 @@ func (a *analysis) newPodReader(ctx context.Context) *podReader {
 		return nil
 	}
 	return &podReader{ctx: ctx, api: user, byUID: map[string]*kube.Surroundings{}, workingSets: sync.OnceValue(func() map[string]int64 {
-		// The order of eviction takes all pods of the node, each sampled in this time.
-		const sampled = 15 * time.Second
+		// The order of eviction takes all pods of the node.
 		node := a.archive
 		if a.from == "" && !a.watching {
 			quietly := a.source
 			node, quietly.warn = history.NewArchive(), func(error) {}
-			_ = quietly.loadFromDaemons(ctx, node, api.Query{Last: sampled}) // the order is then left out
+			_ = quietly.loadFromDaemons(ctx, node, api.Query{Last: stall.SampledWithin}) // the order is then left out
 		} else if a.filter != (stall.Filter{}) {
 			return nil
 		}
 		sets := map[string]int64{}
 		for _, entity := range node.Running(stall.Filter{}) {
 			var summary advice.Summary
-			node.Replay(entity.ID, node.Latest().Mono.Add(-sampled), &summary)
+			node.Replay(entity.ID, node.Latest().Mono.Add(-stall.SampledWithin), &summary)
 			if used, known := summary.WorkingSet(); known {
 				sets[entity.PodUID] += used
 			}

@@ -147,12 +147,12 @@ func (d *daemon) listenForViewers() (listeners []net.Listener, err error) {
 }
 
 func (d *daemon) viewerHandler() http.Handler {
-	patient := d.node.doctorSubject(d.resize.kubeconfig)
-	patient.Missing = d.tracer.kernel.Outcomes()
+	subject := d.node.doctorSubject(d.resize.kubeconfig)
+	subject.Missing = d.tracer.kernel.Outcomes()
 	return api.Server{
 		History: d.recent, Tracer: d.tracer, Incidents: d.incidents,
 		Originals: func(podUID string) ([]restore.Original, error) { return resize.Originals(d.node.stateDir, podUID) },
-		Examine:   func(ctx context.Context) []doctor.Finding { return doctor.Examine(ctx, patient) },
+		Examine:   func(ctx context.Context) []doctor.Finding { return doctor.Examine(ctx, subject) },
 	}.Handler()
 }
 

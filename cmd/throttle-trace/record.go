@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -41,14 +39,14 @@ func newRecordCommand(at *place) *cobra.Command {
 	r.addTo(command)
 	r.addDurationFlag(command, 0, "stop after this long (default: at Ctrl-C)")
 	r.addRangeFlags(command)
-	command.Flags().StringVarP(&r.path, "write", "w", "", "the file to make")
+	addWriteFlag(command, &r.path)
 	command.Flags().BoolVar(&r.threads, "threads", false, "also record which threads spent the quota")
 	return command
 }
 
 func (r *recordCommand) run(ctx context.Context) error {
 	if r.path == "" {
-		return errors.New("no file to write: name one with -w")
+		return errNoFile
 	} else if err := r.prepare(ctx); err != nil {
 		return err
 	}
@@ -86,7 +84,7 @@ func (r *recordCommand) copyPast(ctx context.Context) error {
 	} else if err := r.create(); err != nil {
 		return err
 	}
-	past.Export(r, r.filter, history.Always(), past.Latest())
+	past.Export(r, r.filter, stall.From(0), past.Latest())
 	return nil
 }
 
@@ -137,26 +135,4 @@ func (r *recordCommand) showProgress() (stop func()) {
 		done <- struct{}{}
 		fmt.Fprint(os.Stderr, clearLine)
 	}
-}
-
-// recording is a file of events.
-type recording struct {
-	*history.Writer
-	file *os.File
-}
-
-func (r *recording) Close() error { return cmp.Or(r.Flush(), r.file.Close()) }
-
-// createFile never writes over anything. The file is the caller's of sudo, and private: it
-// names every pod that it holds.
-func createFile(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err == nil {
-		giveToCaller(file)
-	} else if info, statErr := os.Stat(path); statErr == nil && info.Size() == 0 {
-		file, err = os.OpenFile(path, os.O_WRONLY, 0)
-	} else if statErr == nil {
-		err = fmt.Errorf("%s exists: remove it, or choose another name", path)
-	}
-	return file, err
 }

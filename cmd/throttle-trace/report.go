@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -34,13 +33,13 @@ func newReportCommand(at *place) *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return r.run(command.Context()) },
 	}
 	r.addTo(command)
-	command.Flags().StringVarP(&r.path, "write", "w", "", "the file to make")
+	addWriteFlag(command, &r.path)
 	return command
 }
 
 func (r *reportCommand) run(ctx context.Context) error {
 	if r.path == "" {
-		return errors.New("no file to write: name one with -w")
+		return errNoFile
 	} else if err := r.gather(ctx); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,13 @@ func announcing(sink stall.Sink, announce func(how string)) func(string) (stall.
 		announce(how)
 		return sink, nil
 	}
+}
+
+// watchInstead stands in for the history of a daemon.
+func (s *source) watchInstead(ctx context.Context, query api.Query, into stall.Sink) error {
+	return s.watch(ctx, query, viewer{begin: announcing(into, func(string) {
+		fmt.Fprintf(os.Stderr, "No daemon runs here, so there is no history. Watching %s for %v; Ctrl-C ends early.\n", s.describe(), s.duration)
+	})})
 }
 
 // watch follows the daemons, or else this node's kernel, until a signal or the duration ends it.

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/throttle-trace/throttle-trace/pkg/api"
-	"github.com/throttle-trace/throttle-trace/pkg/history"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 	"github.com/throttle-trace/throttle-trace/pkg/view"
 )
@@ -59,7 +58,7 @@ func (s *streamCommand) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		past.Export(stream, s.filter, history.Always(), past.Latest())
+		past.Export(stream, s.filter, stall.From(0), past.Latest())
 	} else if err := s.replay(stall.Filtered(s.filter, stream), stream.Flush); err != nil {
 		return err
 	}

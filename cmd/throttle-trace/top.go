@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -55,9 +54,7 @@ func (t *topCommand) run(ctx context.Context) error {
 	events, err := t.load(ctx, t.filter, advice.Window)
 	if errors.Is(err, api.ErrNoDaemon) {
 		t.duration = 5 * time.Second
-		err = t.watch(ctx, api.Query{Filter: t.filter}, viewer{begin: announcing(events, func(string) {
-			fmt.Fprintf(os.Stderr, "No daemon runs here, so there is no history. Watching %s for %v.\n", t.describe(), t.duration)
-		})})
+		err = t.watchInstead(ctx, api.Query{Filter: t.filter}, events)
 	}
 	switch {
 	case err != nil:

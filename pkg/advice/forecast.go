@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throttle-trace/throttle-trace/pkg/stall"
 	"github.com/throttle-trace/throttle-trace/pkg/whatif"
 )
 
@@ -54,7 +53,7 @@ func (e *Explanation) forecast(model *whatif.Model, withTable bool) Forecast {
 		f.Refusal = "it was busy for too short a time"
 	case throttling == Harmful && backlogs < MinBacklogs:
 		f.Refusal = "work piled up too few times to tell how it arrives; watch for longer"
-	case e.Held[stall.NestedLimit] > e.CPUStall()/2:
+	case e.HeldFromInside():
 		f.Refusal = "the limit that holds it is one that it set itself, inside the container"
 	}
 	if f.Refusal != "" {

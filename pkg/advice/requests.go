@@ -57,14 +57,11 @@ type stalls struct {
 func collectStalls(events Events) *stalls {
 	s := &stalls{}
 	events(0, stall.SinkFunc(func(_ stall.ID, event stall.Event) {
-		span, ok := event.(*stall.Span)
-		if coarse, isCoarse := event.(*stall.CoarseSpan); isCoarse {
-			span, ok = &coarse.Span, true
-		}
-		switch {
-		case ok && span.Cause.IsCPU():
+		switch span := stall.SpanOf(event); {
+		case span == nil:
+		case span.Cause.IsCPU():
 			s.cpu.Add(span.Interval)
-		case ok && span.Cause.IsMemory():
+		case span.Cause.IsMemory():
 			s.memory = append(s.memory, stall.Span{Interval: span.Interval, Held: span.Held - span.Throttled})
 			s.longest = max(s.longest, span.Length())
 		}

@@ -101,6 +101,9 @@ func (s *Summary) HeldByPod() bool {
 	return pod.Limited() && (!own.Limited() || (own != pod && s.Held[stall.AncestorLimit] > s.Held[stall.OwnLimit]))
 }
 
+// HeldFromInside says that most of its CPU stall is at limits of its own making.
+func (s *Summary) HeldFromInside() bool { return s.Held[stall.NestedLimit] > s.CPUStall()/2 }
+
 // MemoryVerdict is the verdict if memory lost most time.
 func (e *Explanation) MemoryVerdict() Verdict {
 	held, limit := &e.Held, e.Limits.Binding()

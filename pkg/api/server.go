@@ -69,7 +69,7 @@ func (s Server) events(w http.ResponseWriter, r *http.Request, q Query) {
 
 func (s Server) history(w http.ResponseWriter, _ *http.Request, q Query) {
 	out, now := history.NewWriter(w), s.Tracer.Final()
-	s.History.Export(out, q.Filter, stall.Interval{Start: now.Mono.Add(-q.Last), End: history.Always().End}, now)
+	s.History.Export(out, q.Filter, stall.From(now.Mono.Add(-q.Last)), now)
 	_ = out.Flush()
 }
 

@@ -14,7 +14,7 @@ const (
 	retryInterval = 2 * time.Second
 	// A node that never had a containerd is not woken so often to look for one.
 	searchInterval = 10 * time.Second
-	doubtInterval = 20 * time.Second
+	doubtInterval  = 20 * time.Second
 	// A removed container stays known for this long, since its last records may be on their way.
 	forgetAfter = time.Minute
 )

@@ -79,14 +79,23 @@ func (h *History) Emit(id stall.ID, event stall.Event) {
 	}
 	if troubled := max(s.stalled, s.marked); troubled > h.troubled {
 		h.troubled = troubled
-		select {
-		case h.trouble <- struct{}{}:
-		default:
-		}
+		poke(h.trouble)
 	}
 	if h.latest = max(h.latest, event.At()); !h.archive && h.latest.Sub(h.expired) >= expiryInterval {
 		h.expire()
 	}
+}
+
+// poke wakes a channel's reader, and never waits for it.
+func poke(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+func (h *History) clock() stall.Anchor {
+	return stall.Anchor{Mono: h.latest, Wall: h.anchor.WallTime(h.latest)}
 }
 
 // expire drops what is older than Retention.

@@ -11,10 +11,8 @@ func (c *codec) move(w *wire, tag byte, event stall.Event) {
 	switch e := event.(type) {
 	case *stall.Period:
 		c.movePeriod(w, tag, e)
-	case *stall.Span:
-		c.moveSpan(w, e)
-	case *stall.CoarseSpan:
-		c.moveSpan(w, &e.Span)
+	case *stall.Span, *stall.CoarseSpan:
+		c.moveSpan(w, stall.SpanOf(e))
 	case *stall.Sample:
 		c.moveSample(w, e)
 	case *stall.Spenders:

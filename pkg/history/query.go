@@ -2,14 +2,10 @@ package history
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
-
-// Always is an interval that leaves nothing out.
-func Always() stall.Interval { return stall.Interval{End: math.MaxInt64} }
 
 // Entity is an entity of which something is kept.
 type Entity struct {
@@ -62,7 +58,7 @@ func (h *History) Running(filter stall.Filter) []Entity {
 // the replay really begins, and the Limits that held then. An unknown id emits nothing, and
 // so does one that had ended by then.
 func (h *History) Replay(id stall.ID, after stall.Time, sink stall.Sink) {
-	h.replayWithin(id, stall.Interval{Start: after, End: math.MaxInt64}, sink)
+	h.replayWithin(id, stall.From(after), sink)
 }
 
 func (h *History) replayWithin(id stall.ID, within stall.Interval, sink stall.Sink) {
@@ -81,7 +77,7 @@ func (h *History) replayWithin(id stall.ID, within stall.Interval, sink stall.Si
 func (h *History) Latest() stall.Anchor {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return stall.Anchor{Mono: h.latest, Wall: h.anchor.WallTime(h.latest)}
+	return h.clock()
 }
 
 // Troubled returns when any entity last stalled, or had an OOM kill or a resize. It may be 0.

@@ -2,7 +2,6 @@ package history
 
 import (
 	"cmp"
-	"math"
 	"path"
 	"slices"
 	"time"
@@ -72,7 +71,7 @@ func (s *Subject) LastRun() *Subject {
 
 // Replay emits its runs after a time.
 func (s *Subject) Replay(after stall.Time, sink stall.Sink) {
-	s.ReplayWithin(stall.Interval{Start: after, End: math.MaxInt64}, sink)
+	s.ReplayWithin(stall.From(after), sink)
 }
 
 // ReplayWithin emits its runs one after another, as History.Replay does. The node's gaps

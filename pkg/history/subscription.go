@@ -36,8 +36,8 @@ func (h *History) Subscribe(filter stall.Filter, last time.Duration) *Subscripti
 	defer h.mu.Unlock()
 	s := &Subscription{history: h, filter: filter, ready: make(chan struct{}, 1)}
 	if last > 0 {
-		s.past = h.snapshots(filter, stall.Interval{Start: h.latest.Add(-last), End: Always().End})
-		s.now = stall.Anchor{Mono: h.latest, Wall: h.anchor.WallTime(h.latest)}
+		s.past = h.snapshots(filter, stall.From(h.latest.Add(-last)))
+		s.now = h.clock()
 	}
 	h.subscriptions = append(h.subscriptions, s)
 	s.introduce()
@@ -89,10 +89,7 @@ func (s *Subscription) offer(entity *series, event stall.Event) {
 		return
 	}
 	if len(s.backlog) == 0 {
-		select {
-		case s.ready <- struct{}{}:
-		default:
-		}
+		poke(s.ready)
 	}
 	s.backlog = s.frames.append(s.backlog, entity.id, event)
 	if len(s.backlog) > maxBacklog {
@@ -109,8 +106,9 @@ func (s *Subscription) Send(ctx context.Context, w io.Writer) error {
 	for _, kept := range s.past {
 		kept.export(first, s.now)
 	}
-	if s.past = nil; first.Flush() != nil {
-		return first.Flush()
+	s.past = nil
+	if err := first.Flush(); err != nil {
+		return err
 	}
 	var batch []byte
 	for done := false; !done; {

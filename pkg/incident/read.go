@@ -24,7 +24,7 @@ type Range struct {
 func (r Range) On(clock stall.Anchor) stall.Interval {
 	// Times a century apart overflow a duration, and are as good as open.
 	const far = 100 * 365 * 24 * time.Hour
-	within := history.Always()
+	within := stall.From(0)
 	if !r.Since.IsZero() {
 		within.Start = clock.Mono.Add(max(-far, min(far, r.Since.Sub(clock.Wall))).Truncate(time.Microsecond))
 	}
@@ -105,7 +105,7 @@ type openPiece struct {
 
 func (c *cutter) Emit(id stall.ID, event stall.Event) {
 	if start, isStart := event.(*stall.Start); isStart {
-		cut := cmp.Or(c.cuts[start.Name], history.Always().End)
+		cut := cmp.Or(c.cuts[start.Name], stall.Never)
 		if start.Kind == stall.Node {
 			cut = max(cut, start.Time+1) // its clock is needed in any case
 		}

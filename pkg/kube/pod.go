@@ -2,6 +2,7 @@
 package kube
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -79,6 +80,9 @@ func (p *Pod) Guaranteed() bool { return p.QoS == string(corev1.PodQOSGuaranteed
 
 // BestEffort says that it has no requests or limits, and can be given none.
 func (p *Pod) BestEffort() bool { return p.QoS == string(corev1.PodQOSBestEffort) }
+
+// NodeUID is the UID that containerd and the cgroups know it by, which differs for a static pod.
+func (p *Pod) NodeUID() string { return cmp.Or(p.Annotations[corev1.MirrorPodAnnotationKey], p.UID) }
 
 // Critical says that the kubelet evicts others for its sake, and never it.
 func (p *Pod) Critical() bool { return p.Static || p.Priority >= 2_000_000_000 }

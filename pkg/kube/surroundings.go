@@ -57,7 +57,7 @@ func (u *User) Surroundings(ctx context.Context, namespace, name, uid string) (*
 	pod, err := u.Pod(ctx, namespace, name)
 	if err != nil {
 		return nil, err
-	} else if pod.UID != uid && pod.Annotations[corev1.MirrorPodAnnotationKey] != uid {
+	} else if pod.UID != uid && pod.NodeUID() != uid {
 		return nil, ErrReplaced
 	}
 	s := &Surroundings{Pod: *pod}

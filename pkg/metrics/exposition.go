@@ -1,17 +1,13 @@
 package metrics
 
 import (
-	"bytes"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 )
 
 // So many answers may wait for their scrapers to read them, or fewer if they are large, but always two.
@@ -20,19 +16,13 @@ const maxSending, maxSendingBytes, minSending = 8, 4 << 20, 2
 // exposition answers scrapes. It makes one answer at a time, and drops the oldest that is still
 // unread to make room. So scrapers that hang take neither memory nor the turn of one that works.
 type exposition struct {
-	encode func(expfmt.Encoder) error
+	gather func() (families, error)
 
 	making sync.Mutex
-	// packer is at its fastest: the usual level takes longer than all the rest of a scrape.
-	packer *gzip.Writer
+	maker  *partMaker
 
 	mu      sync.Mutex
 	sending []*http.ResponseController
-}
-
-func newExposition(encode func(expfmt.Encoder) error) *exposition {
-	packer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an unknown level
-	return &exposition{encode: encode, packer: packer}
 }
 
 func (e *exposition) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -51,22 +41,20 @@ func (e *exposition) makeAnswer(header http.Header, r *http.Request) ([]byte, er
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
-	var (
-		answer bytes.Buffer
-		out    io.Writer = &answer
-	)
-	packed, format := strings.Contains(r.Header.Get("Accept-Encoding"), "gzip"), expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
-	if packed {
-		e.packer.Reset(&answer)
-		out = e.packer
+	families, err := e.gather()
+	if err != nil {
+		return nil, err
 	}
-	// No name of ours needs escaping, and to check that takes a tenth of the encoding.
-	err := e.encode(expfmt.NewEncoder(out, format.WithEscapingScheme(model.NoEscaping)))
-	if header.Set("Content-Type", string(format)); packed && err == nil {
-		header.Set("Content-Encoding", "gzip")
-		err = e.packer.Close()
+	format := expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
+	parts, err := e.maker.partsOf(families, format)
+	if err != nil {
+		return nil, err
 	}
-	return answer.Bytes(), err
+	if header.Set("Content-Type", string(format)); !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		return plainAnswer(parts), nil
+	}
+	header.Set("Content-Encoding", "gzip")
+	return gzipAnswer(parts), nil
 }
 
 func (e *exposition) admit(response *http.ResponseController, size int) (done func()) {

@@ -2,11 +2,10 @@
 package metrics
 
 import (
-	"errors"
+	"iter"
 	"slices"
 
 	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
 
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
@@ -27,7 +26,10 @@ type definition struct {
 	help   string
 }
 
-// family collects the series of one metric after another, and encodes each. It builds the exposition's own
+// families yields each metric, which holds only until the next.
+type families = iter.Seq[*dto.MetricFamily]
+
+// family collects the series of one metric after another. It builds the exposition's own
 // types, and uses them again: a registry would check and sort each series, at ten times the cost.
 type family struct {
 	definition
@@ -36,9 +38,6 @@ type family struct {
 	subject []*dto.LabelPair
 	pairs   map[[2]string]*dto.LabelPair
 	numbers []*number
-
-	encoder expfmt.Encoder
-	err     error
 }
 
 // number is a series of a counter or a gauge, in one allocation.
@@ -127,17 +126,17 @@ type metric[Subject subject] struct {
 	collect func(*family, Subject)
 }
 
-func encode[Subject subject](f *family, metrics []metric[Subject], subjects []Subject, labels func(Subject) []*dto.LabelPair) {
+// collect returns false once yield has.
+func collect[Subject subject](f *family, yield func(*dto.MetricFamily) bool, metrics []metric[Subject], subjects []Subject, labels func(Subject) []*dto.LabelPair) bool {
 	for _, m := range metrics {
 		f.definition, f.series = m.definition, f.series[:0]
 		for _, subject := range subjects {
 			f.subject = labels(subject)
 			m.collect(f, subject)
 		}
-		if len(f.series) > 0 {
-			f.put(&dto.MetricFamily{Name: new(prefix + f.name), Help: &f.help, Type: &f.kind, Metric: f.series})
+		if len(f.series) > 0 && !yield(&dto.MetricFamily{Name: new(prefix + f.name), Help: &f.help, Type: &f.kind, Metric: f.series}) {
+			return false
 		}
 	}
+	return true
 }
-
-func (f *family) put(whole *dto.MetricFamily) { f.err = errors.Join(f.err, f.encoder.Encode(whole)) }

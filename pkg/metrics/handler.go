@@ -9,7 +9,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
 
 	"github.com/throttle-trace/throttle-trace/pkg/history"
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
@@ -22,15 +21,10 @@ const stuckAfter = 30 * time.Second
 func Handler(h *history.History, state func() State) http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	all := func(encoder expfmt.Encoder) error {
+	gather := func() (families, error) {
 		now := state() // first, since it brings the history up to date
 		ofProcess, err := process.Gather()
-		f := &family{pairs: map[[2]string]*dto.LabelPair{}, encoder: encoder, err: err}
-		for _, whole := range ofProcess {
-			f.put(whole)
-		}
-		encodeAll(f, h.Totals(), &now)
-		return f.err
+		return gatherAll(ofProcess, h.Totals(), &now), err
 	}
 	health := func(w http.ResponseWriter, _ *http.Request) {
 		if s := state(); s.Now.Sub(s.Drained) > stuckAfter {
@@ -40,13 +34,13 @@ func Handler(h *history.History, state func() State) http.Handler {
 		_, _ = io.WriteString(w, "ok\n")
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", newExposition(all))
+	mux.Handle("GET /metrics", &exposition{gather: gather, maker: newPartMaker()})
 	mux.HandleFunc("GET /healthz", health)
 	mux.HandleFunc("GET /readyz", health)
 	return mux
 }
 
-func encodeAll(f *family, totals []history.Totals, state *State) {
+func gatherAll(ofProcess []*dto.MetricFamily, totals []history.Totals, state *State) families {
 	byKind := map[stall.Kind][]*workload{}
 	for i := range totals {
 		t := &totals[i]
@@ -60,9 +54,17 @@ func encodeAll(f *family, totals []history.Totals, state *State) {
 		standings = append(standings, &state.Resizes.Standings[i])
 	}
 	labels := func(w *workload) []*dto.LabelPair { return w.labels }
-	encode(f, containerMetrics(), byKind[stall.Container], labels)
-	encode(f, resizeMetrics(), standings, func(s *standing) []*dto.LabelPair { return labelsOf(s.Name) })
-	encode(f, podMetrics(), byKind[stall.Pod], labels)
-	encode(f, nodeMetrics(), byKind[stall.Node], labels)
-	encode(f, daemonMetrics(), []*State{state}, func(*State) []*dto.LabelPair { return nil })
+	return func(yield func(*dto.MetricFamily) bool) {
+		for _, whole := range ofProcess {
+			if !yield(whole) {
+				return
+			}
+		}
+		f := &family{pairs: map[[2]string]*dto.LabelPair{}}
+		_ = collect(f, yield, containerMetrics(), byKind[stall.Container], labels) &&
+			collect(f, yield, resizeMetrics(), standings, func(s *standing) []*dto.LabelPair { return labelsOf(s.Name) }) &&
+			collect(f, yield, podMetrics(), byKind[stall.Pod], labels) &&
+			collect(f, yield, nodeMetrics(), byKind[stall.Node], labels) &&
+			collect(f, yield, daemonMetrics(), []*State{state}, func(*State) []*dto.LabelPair { return nil })
+	}
 }

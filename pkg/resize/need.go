@@ -83,7 +83,7 @@ func cpuNeed(e *evidence, rule Rule) *need {
 	}
 	held := judged.CPUStall()
 	// Reclaim burns quota, so thrash is to be cured first.
-	if judged.Held[stall.NestedLimit] > held/2 || (judged.Thrashing() && judged.MemoryLoss() > held) {
+	if judged.HeldFromInside() || (judged.Thrashing() && judged.MemoryLoss() > held) {
 		return nil
 	}
 	waited, _ := judged.Duration(stall.CPUSome)

@@ -31,12 +31,9 @@ func takeSurvey(h *history.History, now stall.Anchor) *survey {
 	return s
 }
 
-// subject returns nil for a container that is not traced. A static pod's cgroups go by another UID.
+// subject returns nil for a container that is not traced.
 func (s *survey) subject(pod *kube.Pod, container *kube.Container) *history.Subject {
-	family := s.byPod[pod.UID]
-	if pod.Static {
-		family = s.byPod[pod.Annotations["kubernetes.io/config.mirror"]]
-	}
+	family := s.byPod[pod.NodeUID()]
 	if i := slices.IndexFunc(family, func(subject *history.Subject) bool { return subject.ContainerID == container.ID }); i >= 0 {
 		return family[i]
 	}
@@ -53,7 +50,7 @@ func (s *survey) evidence(pod *kube.Pod, container *kube.Container, budget float
 		return nil
 	}
 	return &evidence{
-		Case:   advice.CaseOf(subject, s.families, history.Always(), advice.Case{Now: s.now, Budget: budget}),
+		Case:   advice.CaseOf(subject, s.families, stall.From(0), advice.Case{Now: s.now, Budget: budget}),
 		kernel: subject.Limits,
 		since:  max(subject.Limits.Time, s.now.MonoTime(container.Started.Add(advice.StartUp))),
 	}

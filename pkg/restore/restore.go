@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// sampled is a while in which the daemon has read every container's files.
-	sampled = 15 * time.Second
 	// DefaultPatience lets the kubelet act, and the daemon read a quiet container's limits.
 	DefaultPatience = 40 * time.Second
 	polls           = 80
@@ -98,7 +96,7 @@ func (r Restorer) look(ctx context.Context, old *kube.Pod, target kube.Target) (
 		return nil, nil, kube.ErrReplaced
 	}
 	recent, filter := history.NewArchive(), stall.Filter{Namespace: pod.Namespace, Pod: pod.Name, Container: target.Container}
-	if err := r.Daemon.Recent(ctx, recent, filter, sampled); err != nil {
+	if err := r.Daemon.Recent(ctx, recent, filter, stall.SampledWithin); err != nil {
 		return nil, nil, err
 	}
 	var seen []*advice.Explanation

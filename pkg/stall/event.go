@@ -86,6 +86,17 @@ type CoarseSpan struct {
 	Span
 }
 
+// SpanOf returns the span of a Span or a CoarseSpan, and nil for any other event.
+func SpanOf(event Event) *Span {
+	switch e := event.(type) {
+	case *Span:
+		return e
+	case *CoarseSpan:
+		return &e.Span
+	}
+	return nil
+}
+
 // Spenders says who used the CPU in a period with a CPU stall, most first.
 type Spenders struct {
 	Interval

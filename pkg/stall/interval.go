@@ -11,6 +11,9 @@ type Interval struct {
 	Start, End Time
 }
 
+// From is the interval that has no end. From(0) leaves nothing out.
+func From(start Time) Interval { return Interval{start, Never} }
+
 // At returns End: an event that covers an interval takes its place in the stream then.
 func (i Interval) At() Time { return i.End }
 

@@ -115,6 +115,9 @@ func (r *Readings) Accumulate(later *Readings) {
 	}
 }
 
+// SampledWithin is a while in which every entity has a Sample.
+const SampledWithin = 15 * time.Second
+
 // Sample holds how much the counters grew in its interval, and the gauges at its end.
 type Sample struct {
 	Interval

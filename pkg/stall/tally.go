@@ -33,10 +33,8 @@ func (t *Tally) Add(event Event) {
 			}
 		}
 		t.periodStalled = false
-	case *Span:
-		t.addSpan(e)
-	case *CoarseSpan:
-		t.addSpan(&e.Span)
+	case *Span, *CoarseSpan:
+		t.addSpan(SpanOf(e))
 	case *Sample:
 		t.Accumulate(&e.Readings)
 		if waited, known := e.Contended(); known {

@@ -2,10 +2,16 @@
 // and the interval arithmetic on them.
 package stall
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Time is a reading of the node's monotonic clock. Times in events are whole microseconds.
 type Time time.Duration
+
+// Never is later than any event.
+const Never = Time(math.MaxInt64)
 
 // Add returns t+d.
 func (t Time) Add(d time.Duration) Time { return t + Time(d) }

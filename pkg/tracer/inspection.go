@@ -8,9 +8,9 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
-// MaxInspected is how many containers have their threads accounted at once. Those that
+// maxInspected is how many containers have their threads accounted at once. Those that
 // stalled last come first.
-const MaxInspected = 32
+const maxInspected = 32
 
 // Inspect accounts the threads of the matching containers until stop is called, and gives
 // their stalled periods a Spenders event. It is safe to call from any goroutine.
@@ -66,12 +66,12 @@ func (t *Tracer) chooseInspected() (chosen []*entity) {
 	// Keep to those already chosen while they stall, or none would be watched for a whole period.
 	rank := func(e *entity) stall.Time {
 		if e.inspected != 0 && t.lately(e.waited) {
-			return never
+			return stall.Never
 		}
 		return e.waited
 	}
 	slices.SortStableFunc(chosen, func(a, b *entity) int { return cmp.Compare(rank(b), rank(a)) })
-	return chosen[:min(len(chosen), MaxInspected)]
+	return chosen[:min(len(chosen), maxInspected)]
 }
 
 // Spend drops what is of a period that was watched only in part. The cgroup of `run` is

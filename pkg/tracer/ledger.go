@@ -8,8 +8,9 @@ import (
 )
 
 // unthrottleLag is how long after its timer a CPU may take to run again. We end a span at
-// the timer and the kernel ends it then, so a difference of this much is not a loss.
-const unthrottleLag = 2 * time.Millisecond
+// the timer and the kernel ends it then, so a difference of this much is not a loss. Of a short
+// period it would be much, so there it is a smaller share.
+const unthrottleLag, lagsInPeriod = 2 * time.Millisecond, 20
 
 // ledger makes periods of the firings of one limit, and checks them against the kernel's counters.
 type ledger struct {
@@ -82,7 +83,7 @@ func (l *ledger) reconcile(firing probe.Period, throttle probe.Throttle) (missin
 	throttled := firing.Closed + throttle.Open
 	if l.known {
 		missing.periods = uint32(max(0, int32(firing.Count-l.count)))
-		lag := time.Duration(max(1, l.released-throttle.CPUs)) * unthrottleLag
+		lag := time.Duration(max(1, l.released-throttle.CPUs)) * min(unthrottleLag, firing.Limit.Period/lagsInPeriod)
 		if firing.Limit != l.limit && l.fired != 0 {
 			lag = 0 // writing a limit ends a throttle with no timer, however short
 		}

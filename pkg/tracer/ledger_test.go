@@ -46,6 +46,19 @@ func TestLedgerAccountsForAllThatTheKernelCounted(t *testing.T) {
 	})
 }
 
+func TestLedgerCountsTheLagThatIsMuchOfAPeriod(t *testing.T) {
+	const lag = 200 * time.Microsecond
+	for period, want := range map[time.Duration]time.Duration{time.Millisecond: lag, 100 * time.Millisecond: 0} {
+		var book ledger
+		firing := probe.Period{Time: 1000 * ms, Limit: stall.Bandwidth{Quota: period, Period: period}, Overrun: 1}
+		book.closePeriod(firing)
+		firing.Time, firing.Count, firing.Closed = firing.Time.Add(period), 1, lag
+		if _, missing := book.closePeriod(firing); missing.stall != want {
+			t.Errorf("in a period of %v, %v was counted as lost", period, missing.stall)
+		}
+	}
+}
+
 func TestLedgerChargesDebtToThePeriodThatRanItUp(t *testing.T) {
 	var book ledger
 	for n, step := range []struct{ drawn, debt, want time.Duration }{{20, 3, 23}, {20, 0, 17}, {-2, 0, 0}, {5, 0, 3}} {

@@ -2,7 +2,6 @@ package tracer
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 )
 
 const (
-	never = stall.Time(math.MaxInt64)
 	// defaultPeriod is the kernel's, and the length of inferred periods with no CPU limit.
 	defaultPeriod = 100 * time.Millisecond
 )
@@ -91,7 +89,7 @@ func (l *timeline) close(at stall.Time) {
 // must have been added. A closed timeline emits all that it has, and its End.
 func (l *timeline) flush(final stall.Time, id stall.ID, sink stall.Sink) {
 	if l.closed {
-		l.flushUntil(never, id, sink)
+		l.flushUntil(stall.Never, id, sink)
 		sink.Emit(id, &stall.End{Instant: stall.Instant{Time: l.latest}})
 		return
 	}
@@ -127,7 +125,7 @@ func (l *timeline) flushUntil(final stall.Time, id stall.ID, sink stall.Sink) {
 }
 
 func (l *timeline) firstStall() stall.Time {
-	first := never
+	first := stall.Never
 	for _, set := range l.held {
 		if len(set) > 0 {
 			first = min(first, set[0].Start)
@@ -145,7 +143,7 @@ func (l *timeline) nextPeriod(first stall.Time) bool {
 	length := cmp.Or(l.limit.Period, defaultPeriod)
 	// Timers jitter. A leftover this short joins its neighbour.
 	sliver := length / 10
-	end := never
+	end := stall.Never
 	if l.closed {
 		end = l.latest
 	}
@@ -157,7 +155,7 @@ func (l *timeline) nextPeriod(first stall.Time) bool {
 			return true
 		}
 	}
-	if first == never {
+	if first == stall.Never {
 		return false
 	}
 	start := first

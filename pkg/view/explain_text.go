@@ -90,7 +90,7 @@ func (p *page) verdict() string {
 	switch p.Verdict {
 	case advice.Throttled:
 		sentence = fmt.Sprintf("is throttled: it %s, held by its CPU limit of %s, although it used only %s of it", stood, CPULimit(limits.CPU), Percent(p.Utilisation()))
-		if p.Held[stall.NestedLimit] > p.CPUStall()/2 {
+		if p.HeldFromInside() {
 			sentence = fmt.Sprintf("is throttled: it %s, held by CPU limits of its own making", stood)
 		}
 	case advice.PodThrottled:

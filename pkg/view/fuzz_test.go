@@ -30,7 +30,7 @@ func FuzzRecordingStaysText(f *testing.F) {
 		}), stream.Flush) // what came before any damage counts
 		subjects := archive.Subjects(stall.Filter{})
 		for _, subject := range subjects {
-			explanation := advice.Explain(advice.CaseOf(subject, history.NewFamilies(subjects), history.Always(), advice.Case{Now: archive.Latest()}))
+			explanation := advice.Explain(advice.CaseOf(subject, history.NewFamilies(subjects), stall.From(0), advice.Case{Now: archive.Latest()}))
 			if err := errors.Join(json.NewEncoder(&out).Encode(NewReport(explanation)), ExplainText(&out, explanation, "")); err != nil {
 				t.Error(err)
 			}

@@ -8,7 +8,6 @@ import (
 )
 
 const (
-	never = stall.Time(math.MaxInt64)
 	// overshoot is the usual debt: a quota is enforced at the tick, and a CPU keeps a little when idle.
 	overshoot = 2500 * time.Microsecond
 )
@@ -24,7 +23,7 @@ type bucket struct {
 // newBucket has its periods in phase with fired, and is full at start.
 func newBucket(limit stall.Bandwidth, burst time.Duration, fired, start stall.Time) bucket {
 	if !limit.Limited() || limit.Period <= 0 {
-		return bucket{left: math.MaxInt64 / 2, refill: never}
+		return bucket{left: math.MaxInt64 / 2, refill: stall.Never}
 	}
 	return bucket{limit, burst, limit.Quota + burst + overshoot, start.Add(fired.Sub(start)%limit.Period - limit.Period)}
 }
@@ -73,7 +72,7 @@ func replay(queues []queue, pod bucket, now, end stall.Time, atLeast time.Durati
 				next = min(next, after(now, min(q.waiting, q.left), q.speed))
 			}
 		}
-		if podSpeed > 0 && pod.refill != never {
+		if podSpeed > 0 && pod.refill != stall.Never {
 			next = min(next, after(now, pod.left, podSpeed))
 		}
 

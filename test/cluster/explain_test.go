@@ -66,10 +66,10 @@ func (s *site) explainsWorkloads(t *testing.T) {
 			return reports[app].Remedy.Action != advice.Wait
 		})
 		if got := reports[app]; got.Remedy.Action != want {
-			t.Errorf("%s: want %s, got:\n%s", app, want, lab.Output(t, s.plugin("explain", "-n=shop", pod)))
+			t.Errorf("%s: want %s, got:\n%s", app, want, s.ask(t, "explain", "-n=shop", pod))
 		}
 	}
-	t.Log("\n" + lab.Output(t, s.plugin("explain", "-n=shop", "deployment/bursty")))
+	t.Log("\n" + s.ask(t, "explain", "-n=shop", "deployment/bursty"))
 	bursty := reports["bursty"]
 	for _, want := range []string{"is Guaranteed. If the node runs short of memory it is number", "HPA bursty aims for 80%", "on node " + lab.NodeName} {
 		if !slices.ContainsFunc(bursty.Notes, func(note string) bool { return strings.Contains(note, want) }) {

@@ -43,7 +43,7 @@ func (s *site) namesPods(t *testing.T) {
 
 // The pod's few privileges are enough for every hook.
 func (s *site) passesDoctor(t *testing.T) {
-	for _, report := range []string{s.inPod(t, "doctor"), lab.Output(t, s.plugin("doctor"))} {
+	for _, report := range []string{s.inPod(t, "doctor"), s.ask(t, "doctor")} {
 		if strings.Count("\n"+report, "\nok ") != 13 || !strings.Contains(report, "Kubernetes containers: ") {
 			t.Errorf("want every check to be ok:\n%s", report)
 		}

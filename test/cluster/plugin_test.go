@@ -16,7 +16,7 @@ import (
 )
 
 func (s *site) servesThePlugin(t *testing.T) {
-	if text := lab.Output(t, s.plugin("explain", "deployment/web")); strings.Count(text, "is throttled: it stood still") != 2 || strings.Contains(text, "twin") {
+	if text := s.ask(t, "explain", "deployment/web"); strings.Count(text, "is throttled: it stood still") != 2 || strings.Contains(text, "twin") {
 		t.Errorf("want the verdict on both replicas:\n%s", text)
 	}
 	for args, want := range map[string]int{"-l app=web": 2, "deploy web": 2, "twin": 1, "": 6, "node/node -c daemon": 1, "-n throttle-trace --context lab": 1} {
@@ -24,14 +24,14 @@ func (s *site) servesThePlugin(t *testing.T) {
 			t.Errorf("explain %s: %d containers, want %d", args, got, want)
 		}
 	}
-	if ranking := lab.Output(t, s.plugin("top", "-A")); !regexp.MustCompile(`default/web-.* throttled\n(?s:.*)default/twin/app .* healthy`).MatchString(ranking) {
+	if ranking := s.ask(t, "top", "-A"); !regexp.MustCompile(`default/web-.* throttled\n(?s:.*)default/twin/app .* healthy`).MatchString(ranking) {
 		t.Errorf("top:\n%s", ranking)
 	}
 	s.streamsPromptly(t)
 
 	dir := t.TempDir()
-	lab.Output(t, s.plugin("record", "deployment/web", "--duration=4s", "-w", dir+"/web.trace"))
-	lab.Output(t, s.plugin("report", "deployment/web", "-w", dir+"/web.html"))
+	s.ask(t, "record", "deployment/web", "--duration=4s", "-w", dir+"/web.trace")
+	s.ask(t, "report", "deployment/web", "-w", dir+"/web.html")
 	if recorded := s.explain(t, "--from="+dir+"/web.trace"); len(recorded) != 2 || recorded[0].Verdict != advice.Throttled || strings.Count(lab.Read(t, dir+"/web.html"), `"name":"default/web-`) != 2 {
 		t.Errorf("recorded: %+v", recorded)
 	}
@@ -110,11 +110,11 @@ func (s *site) tellsOfAPodThatHasGone(t *testing.T) {
 	if len(verdicts) < 4 || verdicts[0] != advice.OOMKilled || verdicts[2] != advice.Throttled || verdicts[3] != advice.Throttled {
 		t.Errorf("the verdicts are %v", verdicts)
 	}
-	story := lab.Output(t, s.plugin("explain", "troubled", "-c", "leaking", "--since=1h"))
+	story := s.ask(t, "explain", "troubled", "-c", "leaking", "--since=1h")
 	if t.Log("\n" + story); !strings.Contains(story, "was OOM-killed") || !strings.Contains(story, "CPU stall") {
 		t.Error("want the kill, and the throttling before it")
 	}
-	if lines := lab.Output(t, s.plugin("troubled", "--since=1h")); !strings.Contains(lines, "OOM kill") || !strings.Contains(lines, "░") {
+	if lines := s.ask(t, "troubled", "--since=1h"); !strings.Contains(lines, "OOM kill") || !strings.Contains(lines, "░") {
 		t.Errorf("the stream:\n%s", lines)
 	}
 }

@@ -59,7 +59,7 @@ func (s *site) relievesAThrottledPod(t *testing.T) {
 	s.checkPatches(t, 1, "api")
 	s.checkPatches(t, 0, "twin")
 	s.awaitQuery(t, `throttle_trace_resizes_total{outcome="helped"} == 1`)
-	if lines := lab.Output(t, s.plugin("api", "--since=5m")); !strings.Contains(lines, "resize requested: CPU limit 130m") {
+	if lines := s.ask(t, "api", "--since=5m"); !strings.Contains(lines, "resize requested: CPU limit 130m") {
 		t.Errorf("the stream:\n%s", lines)
 	}
 	if s.runs("explain") {
@@ -119,7 +119,7 @@ func (s *site) restoresAPod(t *testing.T) {
 	if said, err := s.plugin("--context=sre", "restore", "api").CombinedOutput(); err == nil || !strings.Contains(string(said), "forbidden") {
 		t.Errorf("a viewer: %v\n%s", err, said)
 	}
-	said := lab.Output(t, s.plugin("restore", "api"))
+	said := s.ask(t, "restore", "api")
 	if t.Log(said); !strings.Contains(said, "restored the CPU limit of container app") || s.read(t, s.get(t, "api"), "cpu.max") != "13000 100000" {
 		t.Error("want 130m in the kernel")
 	}

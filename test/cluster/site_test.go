@@ -85,6 +85,13 @@ func (s *site) inPod(t *testing.T, args ...string) string {
 	return s.Kubectl(t, append([]string{inNamespace, "exec", daemonSet, "--", "throttle-trace"}, args...)...)
 }
 
+// ask runs the plugin, and logs how long that took.
+func (s *site) ask(t *testing.T, args ...string) string {
+	t.Helper()
+	defer func(began time.Time) { t.Logf("%q took %v", args, time.Since(began).Round(time.Millisecond)) }(time.Now())
+	return lab.Output(t, s.plugin(args...))
+}
+
 // plugin is kubectl throttle-trace, outside the node.
 func (s *site) plugin(args ...string) *exec.Cmd {
 	return s.Plugin(s.plugins, append([]string{"throttle-trace"}, args...)...)
@@ -92,7 +99,7 @@ func (s *site) plugin(args ...string) *exec.Cmd {
 
 func (s *site) explain(t *testing.T, args ...string) []view.Report {
 	var reports []view.Report
-	lab.Check(t, json.Unmarshal([]byte(lab.Output(t, s.plugin(append([]string{"explain", "-o=json"}, args...)...))), &reports))
+	lab.Check(t, json.Unmarshal([]byte(s.ask(t, append([]string{"explain", "-o=json"}, args...)...)), &reports))
 	return reports
 }
 

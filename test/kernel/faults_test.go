@@ -44,16 +44,8 @@ func (s *soak) throttleDaemon(t *testing.T) {
 	}
 }
 
-// An emulated CPU takes a good and varying part of such a period to run again, which only the
-// kernel counts. So the brief soak leaves that comparison to TestOnHardwareShortestPeriod.
-func (s *soak) shortestPeriod(t *testing.T) {
-	if *inFull {
-		checkShortestPeriod(t, s.watcher, s.rapid, 0.25)
-		return
-	}
-	defer s.rapid.rapidly(t)()
-	time.Sleep(3 * time.Second)
-}
+// An emulated CPU takes a good and varying part of such a period to run again, which must be counted as lost.
+func (s *soak) shortestPeriod(t *testing.T) { checkShortestPeriod(t, s.watcher, s.rapid, 0.1) }
 
 func (s *soak) fillRing(t *testing.T) {
 	began, stop := time.Now(), s.rapid.rapidly(t)

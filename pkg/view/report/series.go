@@ -62,10 +62,8 @@ func (s *series) Emit(_ stall.ID, event stall.Event) {
 		if e.Quota > 0 {
 			s.add(&s.Periods, e.Interval, int64(e.Used/tick), int64(e.Quota/tick))
 		}
-	case *stall.Span:
-		s.addSpan(e)
-	case *stall.CoarseSpan:
-		s.addSpan(&e.Span)
+	case *stall.Span, *stall.CoarseSpan:
+		s.addSpan(stall.SpanOf(e))
 	case *stall.Sample:
 		if _, known := e.Get(stall.CPUSome); known && e.Length() > 0 {
 			ticks := func(m stall.Measure) int64 { return e.Values[m] / tick.Microseconds() }

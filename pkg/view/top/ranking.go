@@ -50,13 +50,7 @@ func rank(h *history.History, window stall.Interval) []*row {
 }
 
 func (r *row) note(event stall.Event) {
-	var span *stall.Span
-	switch e := event.(type) {
-	case *stall.Span:
-		span = e
-	case *stall.CoarseSpan:
-		span = &e.Span
-	}
+	span := stall.SpanOf(event)
 	if span == nil || span.Cause == stall.Reclaim {
 		return
 	}
