@@ -18,7 +18,7 @@ import (
 
 func TestAnAnswerFromKeptPartsIsThatOfAFreshStart(t *testing.T) {
 	// The process's own metrics come first, and change by themselves.
-	ours := func(text string) string { return text[strings.Index(text, "# HELP "+prefix):] }
+	ours := func(text string) string { return strings.SplitN(text, "# HELP "+prefix, 2)[1] }
 	rapid.Check(t, func(t *rapid.T) {
 		var (
 			h       = history.New(history.DefaultBytes)
