@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // beFrugal sets Go's runtime for a process that does little and lives long.
@@ -14,16 +16,22 @@ func beFrugal() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
 	}
-	debug.FreeOSMemory() // the kernel's types, which loading read
+	// The kernel would fill in what is given back, to make huge pages of the little that is left.
+	_ = unix.Prctl(unix.PR_SET_THP_DISABLE, 1, 0, 0, 0) // a kernel that refuses has none
+	debug.FreeOSMemory()                                // the kernel's types, which loading read
 }
 
 // memoryReleaser returns a function that gives memory back to the node if what is held has
-// shrunk much. A quiet daemon makes too little garbage for Go to do that soon.
+// shrunk much, and for as long as it goes on. A quiet daemon makes too little garbage for Go to do so soon.
 func memoryReleaser() func(held int) {
 	const much = 2 << 20
-	var most int
+	var (
+		most      int
+		shrinking bool
+	)
 	return func(held int) {
-		if most = max(most, held); most-held > much {
+		most = max(most, held)
+		if shrinking = most-held > much || (shrinking && held < most); shrinking {
 			most = held
 			debug.FreeOSMemory()
 		}

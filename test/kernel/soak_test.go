@@ -75,7 +75,7 @@ func TestSoak(t *testing.T) {
 	}
 	after := s.memory(t)
 	if t.Logf("after %v: memory beside history %d KiB, and %d before; %d series, and %d before", time.Since(began), after>>10, memory>>10, len(s.last), len(series)); after > memory+(4<<20) {
-		t.Error("memory was not given back")
+		t.Error("memory was not given back:\n" + lab.Read(t, fmt.Sprint("/proc/", s.daemon(), "/smaps_rollup")))
 	}
 }
 
