@@ -16,7 +16,7 @@ const maxSending, maxSendingBytes, minSending = 8, 4 << 20, 2
 // exposition answers scrapes. It makes one answer at a time, and drops the oldest that is still
 // unread to make room. So scrapers that hang take neither memory nor the turn of one that works.
 type exposition struct {
-	gather func() (families, error)
+	gather gatherer
 
 	making sync.Mutex
 	maker  *partMaker
@@ -41,12 +41,8 @@ func (e *exposition) makeAnswer(header http.Header, r *http.Request) ([]byte, er
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
-	families, err := e.gather()
-	if err != nil {
-		return nil, err
-	}
 	format := expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
-	parts, err := e.maker.partsOf(families, format)
+	parts, err := e.maker.partsOf(e.gather, format)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@
 package metrics
 
 import (
-	"iter"
 	"slices"
 
 	dto "github.com/prometheus/client_model/go"
@@ -26,8 +25,8 @@ type definition struct {
 	help   string
 }
 
-// families yields each metric, which holds only until the next.
-type families = iter.Seq[*dto.MetricFamily]
+// gatherer hands each metric to put, which must not keep it.
+type gatherer func(put func(*dto.MetricFamily)) error
 
 // family collects the series of one metric after another. It builds the exposition's own
 // types, and uses them again: a registry would check and sort each series, at ten times the cost.
@@ -126,17 +125,15 @@ type metric[Subject subject] struct {
 	collect func(*family, Subject)
 }
 
-// collect returns false once yield has.
-func collect[Subject subject](f *family, yield func(*dto.MetricFamily) bool, metrics []metric[Subject], subjects []Subject, labels func(Subject) []*dto.LabelPair) bool {
+func collect[Subject subject](f *family, put func(*dto.MetricFamily), metrics []metric[Subject], subjects []Subject, labels func(Subject) []*dto.LabelPair) {
 	for _, m := range metrics {
 		f.definition, f.series = m.definition, f.series[:0]
 		for _, subject := range subjects {
 			f.subject = labels(subject)
 			m.collect(f, subject)
 		}
-		if len(f.series) > 0 && !yield(&dto.MetricFamily{Name: new(prefix + f.name), Help: &f.help, Type: &f.kind, Metric: f.series}) {
-			return false
+		if len(f.series) > 0 {
+			put(&dto.MetricFamily{Name: new(prefix + f.name), Help: &f.help, Type: &f.kind, Metric: f.series})
 		}
 	}
-	return true
 }

@@ -21,10 +21,14 @@ const stuckAfter = 30 * time.Second
 func Handler(h *history.History, state func() State) http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	gather := func() (families, error) {
+	gather := func(put func(*dto.MetricFamily)) error {
 		now := state() // first, since it brings the history up to date
 		ofProcess, err := process.Gather()
-		return gatherAll(ofProcess, h.Totals(), &now), err
+		for _, whole := range ofProcess {
+			put(whole)
+		}
+		gatherAll(put, h.Totals(), &now)
+		return err
 	}
 	health := func(w http.ResponseWriter, _ *http.Request) {
 		if s := state(); s.Now.Sub(s.Drained) > stuckAfter {
@@ -40,7 +44,7 @@ func Handler(h *history.History, state func() State) http.Handler {
 	return mux
 }
 
-func gatherAll(ofProcess []*dto.MetricFamily, totals []history.Totals, state *State) families {
+func gatherAll(put func(*dto.MetricFamily), totals []history.Totals, state *State) {
 	byKind := map[stall.Kind][]*workload{}
 	for i := range totals {
 		t := &totals[i]
@@ -54,17 +58,10 @@ func gatherAll(ofProcess []*dto.MetricFamily, totals []history.Totals, state *St
 		standings = append(standings, &state.Resizes.Standings[i])
 	}
 	labels := func(w *workload) []*dto.LabelPair { return w.labels }
-	return func(yield func(*dto.MetricFamily) bool) {
-		for _, whole := range ofProcess {
-			if !yield(whole) {
-				return
-			}
-		}
-		f := &family{pairs: map[[2]string]*dto.LabelPair{}}
-		_ = collect(f, yield, containerMetrics(), byKind[stall.Container], labels) &&
-			collect(f, yield, resizeMetrics(), standings, func(s *standing) []*dto.LabelPair { return labelsOf(s.Name) }) &&
-			collect(f, yield, podMetrics(), byKind[stall.Pod], labels) &&
-			collect(f, yield, nodeMetrics(), byKind[stall.Node], labels) &&
-			collect(f, yield, daemonMetrics(), []*State{state}, func(*State) []*dto.LabelPair { return nil })
-	}
+	f := &family{pairs: map[[2]string]*dto.LabelPair{}}
+	collect(f, put, containerMetrics(), byKind[stall.Container], labels)
+	collect(f, put, resizeMetrics(), standings, func(s *standing) []*dto.LabelPair { return labelsOf(s.Name) })
+	collect(f, put, podMetrics(), byKind[stall.Pod], labels)
+	collect(f, put, nodeMetrics(), byKind[stall.Node], labels)
+	collect(f, put, daemonMetrics(), []*State{state}, func(*State) []*dto.LabelPair { return nil })
 }

@@ -3,6 +3,7 @@ package metrics
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"hash/maphash"
 	"slices"
@@ -34,18 +35,16 @@ func newPartMaker() *partMaker {
 	return &partMaker{packer: packer}
 }
 
-func (m *partMaker) partsOf(families families, format expfmt.Format) (parts []part, err error) {
+func (m *partMaker) partsOf(gather gatherer, format expfmt.Format) (parts []part, err error) {
 	var plain, packed bytes.Buffer
 	// No name of ours needs escaping, and to check that takes a tenth of the encoding.
 	encoder, kept := expfmt.NewEncoder(&plain, format.WithEscapingScheme(model.NoEscaping)), map[uint64]part{}
-	for family := range families {
+	gatherErr := gather(func(family *dto.MetricFamily) {
 		digest := m.digestOf(family, format)
 		p, known := m.last[digest]
 		if !known {
 			plain.Reset()
-			if err := encoder.Encode(family); err != nil {
-				return nil, err
-			}
+			err = errors.Join(err, encoder.Encode(family))
 			packed.Reset()
 			m.packer.Reset(&packed)
 			_, _ = m.packer.Write(plain.Bytes()) // into memory
@@ -53,6 +52,9 @@ func (m *partMaker) partsOf(families families, format expfmt.Format) (parts []pa
 			p = part{bytes.Clone(plain.Bytes()), bytes.Clone(packed.Bytes())}
 		}
 		parts, kept[digest] = append(parts, p), p
+	})
+	if err = errors.Join(err, gatherErr); err != nil {
+		return nil, err
 	}
 	m.last = kept
 	return parts, nil
