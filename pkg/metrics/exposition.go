@@ -1,6 +1,9 @@
 package metrics
 
 import (
+	"bytes"
+	"compress/gzip"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,7 +22,7 @@ type exposition struct {
 	gather gatherer
 
 	making sync.Mutex
-	maker  *partMaker
+	maker  partMaker
 
 	mu      sync.Mutex
 	sending []*http.ResponseController
@@ -32,7 +35,13 @@ func (e *exposition) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer e.admit(http.NewResponseController(w), cap(answer))()
-	_, _ = w.Write(answer) // fails only when the scraper has left, or is dropped
+	// Writing fails only when the scraper has left, or is dropped.
+	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		w.Header().Set("Content-Encoding", "gzip")
+		_, _ = w.Write(answer)
+	} else if plain, err := gzip.NewReader(bytes.NewReader(answer)); err == nil {
+		_, _ = io.Copy(w, plain)
+	}
 }
 
 func (e *exposition) makeAnswer(header http.Header, r *http.Request) ([]byte, error) {
@@ -46,10 +55,7 @@ func (e *exposition) makeAnswer(header http.Header, r *http.Request) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	if header.Set("Content-Type", string(format)); !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-		return plainAnswer(parts), nil
-	}
-	header.Set("Content-Encoding", "gzip")
+	header.Set("Content-Type", string(format))
 	return gzipAnswer(parts), nil
 }
 

@@ -38,7 +38,7 @@ func Handler(h *history.History, state func() State) http.Handler {
 		_, _ = io.WriteString(w, "ok\n")
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", &exposition{gather: gather, maker: newPartMaker()})
+	mux.Handle("GET /metrics", &exposition{gather: gather})
 	mux.HandleFunc("GET /healthz", health)
 	mux.HandleFunc("GET /readyz", health)
 	return mux
