@@ -3,6 +3,7 @@
 package history
 
 import (
+	"maps"
 	"math"
 	"sync"
 	"time"
@@ -26,6 +27,7 @@ type History struct {
 	archive       bool
 	bytes         int
 	series        map[stall.ID]*series
+	mostSeries    int // since the maps were made
 	totals        totalsByName
 	subscriptions []*Subscription
 	slowReaders   uint64
@@ -62,7 +64,7 @@ func (h *History) Emit(id stall.ID, event stall.Event) {
 			return // a viewer that fell behind is told again what there is
 		}
 		s = &series{id: id, start: *e, since: e.Time, totals: h.totals.open(e.Identity)}
-		h.series[id] = s
+		h.series[id], h.mostSeries = s, max(h.mostSeries, len(h.series)+1)
 		h.bytes += seriesOverhead
 	case *stall.Anchor:
 		h.anchor = *e
@@ -73,7 +75,7 @@ func (h *History) Emit(id stall.ID, event stall.Event) {
 	for _, subscription := range h.subscriptions {
 		subscription.offer(s, event)
 	}
-	if grown := s.append(event); grown > 0 {
+	if grown := s.append(event); grown != 0 {
 		h.bytes += grown
 		h.shrink()
 	}
@@ -108,6 +110,10 @@ func (h *History) expire() {
 		}
 	}
 	h.totals.expire(h.latest)
+	// A map keeps the room of the most that it ever held.
+	if len(h.series) < h.mostSeries/4 {
+		h.series, h.totals.byName, h.mostSeries = maps.Collect(maps.All(h.series)), maps.Collect(maps.All(h.totals.byName)), len(h.series)
+	}
 }
 
 // shrink drops the oldest events of entities that have not stalled, and then those of the

@@ -195,6 +195,26 @@ func TestUnstalledContainersGiveWayFirst(t *testing.T) {
 	}
 }
 
+func TestBriefContainersPushNothingOutAndAreLeftOutOnceEnded(t *testing.T) {
+	h := New(DefaultBytes)
+	end := busy(h, 10, 0, 5*time.Minute)
+	for id := range stall.ID(10_000) {
+		h.Emit(100+id, start(fmt.Sprint("/brief/", id)))
+		h.Emit(100+id, &stall.End{Instant: stall.Instant{Time: end}})
+	}
+	if length := kept(h, 1, end); length < 5*time.Minute {
+		t.Errorf("kept %v of a calm container", length)
+	}
+	for after, want := range map[stall.Time]int{end: 10_010, end + 1: 10} {
+		if got := len(h.SubjectsAfter(stall.Filter{}, after)); got != want {
+			t.Errorf("%d subjects, want %d", got, want)
+		}
+	}
+	if h.Emit(1, &stall.Period{Interval: stall.Interval{Start: end, End: end.Add(2 * Retention)}}); len(h.Running(stall.Filter{})) != 10 || len(h.Totals()) != 10 || h.Stats().Bytes > 20<<10 {
+		t.Errorf("%d series are left, in %d bytes", len(h.series), h.Stats().Bytes)
+	}
+}
+
 func TestStoringAndStreamingAllocateNothingForAPeriod(t *testing.T) {
 	h := New(DefaultBytes)
 	h.Subscribe(stall.Filter{}, 0)

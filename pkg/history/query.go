@@ -22,10 +22,13 @@ type Entity struct {
 }
 
 // Entities returns those that match a filter, in the order of their starts.
-func (h *History) Entities(filter stall.Filter) []Entity {
+func (h *History) Entities(filter stall.Filter) []Entity { return h.EntitiesAfter(filter, 0) }
+
+// EntitiesAfter leaves out those that ended before a time, of which a busy node keeps thousands.
+func (h *History) EntitiesAfter(filter stall.Filter, after stall.Time) []Entity {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	matching := h.matching(func(s *series) bool { return filter.Matches(&s.start.Identity) })
+	matching := h.matching(func(s *series) bool { return s.overlaps(stall.From(after)) && filter.Matches(&s.start.Identity) })
 	found := make([]Entity, len(matching))
 	for i, s := range matching {
 		found[i] = Entity{
@@ -50,9 +53,7 @@ func (h *History) matching(wanted func(*series) bool) (found []*series) {
 }
 
 // Running returns the entities that match a filter and have not ended.
-func (h *History) Running(filter stall.Filter) []Entity {
-	return slices.DeleteFunc(h.Entities(filter), func(e Entity) bool { return e.Ended })
-}
+func (h *History) Running(filter stall.Filter) []Entity { return h.EntitiesAfter(filter, stall.Never) }
 
 // Replay emits what is kept of an entity after a time. First come a Start, whose time is where
 // the replay really begins, and the Limits that held then. An unknown id emits nothing, and

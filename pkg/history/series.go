@@ -44,7 +44,7 @@ func (c *chunk) takes(at stall.Time) bool {
 	return len(c.data) <= chunkBytes-usualEventBytes || (at == c.end && len(c.data) < 2*chunkBytes)
 }
 
-// append stores an event, and returns the number of bytes newly taken.
+// append stores an event, and returns the change in the bytes taken.
 func (s *series) append(event stall.Event) (grown int) {
 	if len(s.chunks) == 0 || !s.chunks[len(s.chunks)-1].takes(event.At()) {
 		s.codec = codec{}
@@ -59,8 +59,9 @@ func (s *series) append(event stall.Event) (grown int) {
 	// The series holds its Start itself.
 	if _, isStart := event.(*stall.Start); !isStart {
 		before := cap(last.data)
-		if last.data = s.codec.encode(last.data, event); cap(last.data) > before {
-			last.data = slices.Clone(last.data) // without the room that append left
+		_, isEnd := event.(*stall.End)
+		if last.data = s.codec.encode(last.data, event); isEnd || cap(last.data) > before {
+			last.data = slices.Clone(last.data) // without the room that is left
 			grown += cap(last.data) - before
 		}
 	}

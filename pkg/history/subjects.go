@@ -29,11 +29,14 @@ type run struct {
 }
 
 // Subjects returns the containers that match a filter, in order of their names and then of time.
-func (h *History) Subjects(filter stall.Filter) []*Subject {
+func (h *History) Subjects(filter stall.Filter) []*Subject { return h.SubjectsAfter(filter, 0) }
+
+// SubjectsAfter leaves out the runs that ended before a time.
+func (h *History) SubjectsAfter(filter stall.Filter, after stall.Time) []*Subject {
 	var (
 		subjects []*Subject
 		node     stall.ID
-		entities = h.Entities(stall.Filter{})
+		entities = h.EntitiesAfter(stall.Filter{}, after)
 		byName   = make(map[stall.Name]*Subject, len(entities))
 	)
 	for _, entity := range entities {

@@ -9,8 +9,12 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
-// maxBacklog is how many bytes a viewer may fall behind before it loses events.
-const maxBacklog = 4 << 20
+const (
+	// maxBacklog is how many bytes a viewer may fall behind before it loses events.
+	maxBacklog = 4 << 20
+	// keptBacklog is the largest buffer that is used again.
+	keptBacklog = 128 << 10
+)
 
 // Subscription holds new events for one viewer. A slow viewer never holds up the history:
 // it loses events, and gets a Gap.
@@ -121,6 +125,9 @@ func (s *Subscription) Send(ctx context.Context, w io.Writer) error {
 			if _, err := w.Write(batch); err != nil {
 				return err
 			}
+		}
+		if cap(batch) > keptBacklog {
+			batch = nil
 		}
 	}
 	return nil

@@ -103,7 +103,7 @@ func (s *Saver) Save() {
 	if s.quiet(now) {
 		return
 	}
-	findings, entities := s.Findings(), s.History.Entities(stall.Filter{})
+	findings, entities := s.Findings(), s.History.EntitiesAfter(stall.Filter{}, s.horizon(now))
 	if s.episodes == nil {
 		s.episodes, s.cursors = map[stall.Name]stall.Time{}, map[stall.ID]cursor{}
 	}
@@ -128,6 +128,17 @@ func (s *Saver) Save() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stats.Bytes = s.older + s.segment.whole
+}
+
+// horizon is a time such that what ended before it has nothing left to save.
+func (s *Saver) horizon(now stall.Anchor) stall.Time {
+	oldest := now.Mono
+	if s.segment != nil {
+		for id := range s.segment.pieces {
+			oldest = min(oldest, s.cursors[id].at)
+		}
+	}
+	return oldest.Add(-max(lead, tail))
 }
 
 func (s *Saver) quiet(now stall.Anchor) bool {

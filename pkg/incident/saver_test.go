@@ -130,6 +130,20 @@ func TestEpisodesAreJudgedApartAndCalmPodsAreNotSaved(t *testing.T) {
 	}
 }
 
+func TestPodThatEndedWhileTheDaemonStoodIsSavedToItsEnd(t *testing.T) {
+	n := &node{}
+	n.boot(t.TempDir(), 1<<20)
+	n.pass(time.Minute, true)
+	last := stall.Interval{Start: n.now.Mono, End: n.now.Mono.Add(time.Second)}
+	n.History.Emit(1, &stall.Span{Interval: last, Held: time.Second})
+	n.History.Emit(1, &stall.End{Instant: stall.Instant{Time: last.End}})
+	n.History.Emit(2, &stall.Period{Interval: stall.Interval{Start: last.Start, End: last.End.Add(2 * lead)}})
+	n.Save()
+	if _, got := n.read(t, false, Range{}); len(got) != len(n.stalls)+1 {
+		t.Errorf("%d of %d stalls", len(got), len(n.stalls)+1)
+	}
+}
+
 func TestOldestFilesGiveWayAtTheCap(t *testing.T) {
 	const limit = 64 << 10
 	n := &node{}

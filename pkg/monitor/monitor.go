@@ -59,9 +59,9 @@ func (m *Monitor) Findings() Findings { return *cmp.Or(m.findings.Load(), &Findi
 func (m *Monitor) Judge(now stall.Anchor) {
 	var (
 		before, wishes = m.Findings(), m.Wishes()
-		subjects       = m.History.Subjects(stall.Filter{})
-		findings       = make(Findings, len(subjects))
 		from           = now.Mono.Add(-advice.Window)
+		subjects       = m.History.SubjectsAfter(stall.Filter{}, from)
+		findings       = make(Findings, len(subjects))
 		families       history.Families
 		worthALook     []string
 	)

@@ -21,8 +21,8 @@ type survey struct {
 func takeSurvey(h *history.History, now stall.Anchor) *survey {
 	s := &survey{now: now, byPod: map[string][]*history.Subject{}}
 	var running []*history.Subject
-	for _, subject := range h.Subjects(stall.Filter{}) {
-		if !subject.Ended && subject.ContainerID != "" {
+	for _, subject := range h.SubjectsAfter(stall.Filter{}, stall.Never) {
+		if subject.ContainerID != "" {
 			subject = subject.LastRun()
 			running, s.byPod[subject.PodUID] = append(running, subject), append(s.byPod[subject.PodUID], subject)
 		}

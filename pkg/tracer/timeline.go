@@ -9,10 +9,8 @@ import (
 	"github.com/throttle-trace/throttle-trace/pkg/stall"
 )
 
-const (
-	// defaultPeriod is the kernel's, and the length of inferred periods with no CPU limit.
-	defaultPeriod = 100 * time.Millisecond
-)
+// defaultPeriod is the kernel's, and the length of inferred periods with no CPU limit.
+const defaultPeriod = 100 * time.Millisecond
 
 // timeline holds what is known of one entity until it is final, and then emits it in order.
 type timeline struct {
@@ -94,6 +92,20 @@ func (l *timeline) flush(final stall.Time, id stall.ID, sink stall.Sink) {
 		return
 	}
 	l.flushUntil(final, id, sink)
+	trim(&l.periods)
+	trim(&l.memory)
+	trim(&l.notes)
+	trim(&l.throttled)
+	for cause := range l.held {
+		trim(&l.held[cause])
+	}
+}
+
+// trim gives back the room that a backlog took, such as a full ring's.
+func trim[List ~[]Item, Item stall.Event](list *List) {
+	if cap(*list) > max(256, 8*len(*list)) {
+		*list = append(List(nil), *list...)
+	}
 }
 
 func (l *timeline) flushUntil(final stall.Time, id stall.ID, sink stall.Sink) {

@@ -88,6 +88,19 @@ func TestTimelineEmitsTheUnionOnce(t *testing.T) {
 	})
 }
 
+func TestTimelineGivesBackTheRoomOfABacklog(t *testing.T) {
+	line, periods := newTimeline(ms), 0
+	for at := ms; at <= 10_000*ms; at += ms {
+		line.addPeriod(stall.Period{Interval: stall.Interval{Start: at, End: at + ms}})
+	}
+	count := stall.SinkFunc(func(stall.ID, stall.Event) { periods++ })
+	line.flush(9990*ms, 1, count)
+	room := cap(line.periods)
+	if line.flush(stall.Never, 1, count); room > 100 || periods != 10_000 {
+		t.Errorf("it kept room for %d periods, and emitted %d", room, periods)
+	}
+}
+
 // orderChecker holds a stream to the contract of stall.Event.
 type orderChecker struct {
 	t             *rapid.T
