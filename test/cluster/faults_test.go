@@ -78,6 +78,16 @@ webhooks:
 	return a
 }
 
+// A raise that was measured and fell short may be followed by another, so those are not counted.
+func (s *site) checkRaisedOnceUntilMeasured(t *testing.T, name string) {
+	s.awaitEvent(t, name, 2*time.Minute, "CPULimitRaiseVerified", "from 130m")
+	// An Event comes a moment after its patch.
+	s.Until(t, "one patch of "+name+" before its raise was measured", 15*time.Second, func() bool {
+		_, later, _ := strings.Cut(s.events(t, name), "CPULimitRaiseVerified")
+		return s.get(t, name).patches()-strings.Count(later, "CPULimitRaised:") == 1
+	})
+}
+
 func (s *site) raisesOnceThroughFaults(t *testing.T) {
 	requests, heavy := annotated("allow", "requests"), doing("-work=80ms", "-every=1013ms")
 	// The node has two CPUs to request. The first Guaranteed pod's raise is more than that, and the second's more than is left.
@@ -95,10 +105,9 @@ func (s *site) raisesOnceThroughFaults(t *testing.T) {
 		time.Sleep(3 * time.Second) // for the last strike to fall
 		s.killDaemon(t, "")         // before it has measured that raise
 		for _, name := range []string{"rehearsed", "unanswered", "unsent"} {
-			s.awaitEvent(t, name, 2*time.Minute, "CPULimitRaiseVerified")
+			s.checkRaisedOnceUntilMeasured(t, name)
 		}
 		s.awaitEvent(t, "deferred", time.Minute, "RaiseWithdrawn", "Deferred")
-		s.checkPatches(t, 1, "rehearsed", "unsent", "unanswered")
 		s.checkPatches(t, 2, "infeasible", "deferred")
 		for _, p := range pods[3:5] {
 			if now := s.get(t, p.Name).app().Resources; now.Limits.Cpu().MilliValue() != 130 || now.Requests.Cpu().MilliValue() != 130 || s.read(t, p, "cpu.max") != "13000 100000" {

@@ -153,10 +153,10 @@ func (s *site) begin(t *testing.T, pods ...*pod) {
 	s.Node.Run(t, "for cgroup in "+strings.Join(cgroups, " ")+"; do read pid <$cgroup/cgroup.procs; kill -USR1 $pid; done")
 }
 
-// events returns the daemon's on a pod, each as its reason and its message.
+// events returns the daemon's on a pod in the order of their arrival, each as its reason and its message.
 func (s *site) events(t *testing.T, name string) string {
 	namespace, name := split(name)
-	return s.Kubectl(t, "--namespace="+namespace, "get", "events", "--field-selector=source=throttle-trace,involvedObject.name="+name,
+	return s.Kubectl(t, "--namespace="+namespace, "get", "events", "--sort-by=.metadata.resourceVersion", "--field-selector=source=throttle-trace,involvedObject.name="+name,
 		`--output=jsonpath={range .items[*]}{.reason}: {.message}{"\n"}{end}`)
 }
 
@@ -178,12 +178,14 @@ func (s *site) awaitEvent(t *testing.T, name string, timeout time.Duration, word
 	}
 }
 
-// checkPatches counts the changes to pods' specs, by the API server's own count.
-func (s *site) checkPatches(t *testing.T, want int64, names ...string) {
+// patches is the API server's own count of the changes to its spec.
+func (p *pod) patches() int { return int(p.Generation - 1) }
+
+func (s *site) checkPatches(t *testing.T, want int, names ...string) {
 	t.Helper()
 	for _, name := range names {
-		if p := s.get(t, name); p.Generation-1 != want {
-			t.Errorf("%s has had %d patches, want %d:\n%s", name, p.Generation-1, want, s.events(t, name))
+		if got := s.get(t, name).patches(); got != want {
+			t.Errorf("%s has had %d patches, want %d:\n%s", name, got, want, s.events(t, name))
 		}
 	}
 }
