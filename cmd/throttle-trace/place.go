@@ -41,7 +41,7 @@ type place struct {
 
 func (p *place) addClusterFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&p.access.Kubeconfig, "kubeconfig", "", "the kubeconfig file (default: as kubectl)")
-	flags.StringVar(&p.access.Context, "context", "", "the context in it")
+	flags.StringVar(&p.access.Context, "context", "", "the kubeconfig's context")
 	flags.StringVar(&p.daemonNamespace, "daemon-namespace", remote.DefaultNamespace, "where the daemons are installed")
 }
 

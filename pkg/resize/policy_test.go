@@ -18,10 +18,14 @@ func TestEveryDecisionKeepsTheRules(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rarely := func(label string) bool { return rapid.IntRange(0, 7).Draw(t, label) == 5 }
 		resource := rapid.SampledFrom([]kube.Resource{kube.CPU, kube.Memory}).Draw(t, "resource")
-		value := func(label string, most int64) int64 {
-			return rapid.Int64Range(grain(resource), most*grain(resource)).Draw(t, label)
+		limit := rapid.Int64Range(grain(resource), 100*grain(resource)).Draw(t, "limit")
+		mostlyAbove := func(label string) int64 {
+			if rarely(label + " is near") {
+				return rapid.Int64Range(grain(resource), limit+grain(resource)).Draw(t, label)
+			}
+			return limit + rapid.Int64Range(grain(resource), 800*grain(resource)).Draw(t, label)
 		}
-		limit, flag, annotation, wanted := value("limit", 100), value("flag", 900), value("annotation", 900), value("wanted", 900)
+		flag, annotation, wanted := mostlyAbove("flag"), mostlyAbove("annotation"), mostlyAbove("wanted")
 		pod := &kube.Pod{Annotations: map[string]string{ceilingAnnotation + string(resource): resource.Format(annotation)}, Containers: []kube.Container{{Name: "app"}}}
 		amount := pod.Containers[0].Of(resource)
 		*amount = kube.Amount{Limit: limit, Request: rapid.Int64Range(0, limit).Draw(t, "request")}
@@ -69,7 +73,7 @@ func TestEveryDecisionKeepsTheRules(t *testing.T) {
 			}
 		}
 	})
-	if raises < 5 {
+	if raises < 10 {
 		t.Errorf("only %d cases were raises", raises)
 	}
 }
