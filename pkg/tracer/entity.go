@@ -39,8 +39,9 @@ type entity struct {
 	stalled, waited stall.Time
 	// memoryWork is what the kernel has reported since the last sample.
 	memoryWork stall.ByCause
-	// coarseCause is that of the last sample.
+	// coarseCause is that of the last sample, and metHigh whether that counted its own memory.high most.
 	coarseCause stall.Cause
+	metHigh     bool
 	// inspected is since when its threads have been accounted, or 0.
 	inspected stall.Time
 }

@@ -53,35 +53,39 @@ func (r records) OOM(kill probe.OOM) {
 
 // noteMemory takes a sample's memory stall from PSI, where it is not traced.
 func (t *Tracer) noteMemory(e *entity, sample *stall.Sample) {
-	work := e.memoryWork
-	e.memoryWork = stall.ByCause{}
 	held, _ := sample.Duration(stall.MemorySome)
 	if refaults, _ := sample.Get(stall.Refaults); held > 0 || refaults > 0 {
 		e.stalled = t.now
 	}
-	before := e.coarseCause
-	e.coarseCause = stall.Refault
+	cause := stall.Refault
 	if held = min(held, sample.Length()); held > 0 && !t.memoryTraced {
-		e.coarseCause = likeliestCause(&sample.Readings, &work, e.node.parent.binding(), before)
-		e.addNote(&stall.CoarseSpan{Span: stall.Span{Interval: sample.Interval, Cause: e.coarseCause, Held: held}})
+		cause = e.likeliestCause(&sample.Readings)
+		e.addNote(&stall.CoarseSpan{Span: stall.Span{Interval: sample.Interval, Cause: cause, Held: held}})
 	}
+	e.memoryWork, e.coarseCause, e.metHigh = stall.ByCause{}, cause, metHigh(&sample.Readings)
+}
+
+func metHigh(counted *stall.Readings) bool {
+	return counted.Values[stall.HighEvents] > counted.Values[stall.MaxEvents]
 }
 
 // likeliestCause goes by the work that the tracepoints saw, and by the limits that the
 // cgroup counted as met. The tracepoints do not say whose limit it was, or which.
-func likeliestCause(counted *stall.Readings, work *stall.ByCause, above stall.Limit, before stall.Cause) stall.Cause {
-	high, _ := counted.Get(stall.HighEvents)
+func (e *entity) likeliestCause(counted *stall.Readings) stall.Cause {
 	atMax, _ := counted.Get(stall.MaxEvents)
-	total, cause := work.Memory()
+	total, cause := e.memoryWork.Memory()
+	above := e.node.parent.binding()
 	switch refaults, _ := counted.Get(stall.Refaults); {
-	case high > atMax:
+	case metHigh(counted):
 		return stall.MemoryHigh
-	case total == 0 && refaults == 0 && before == stall.MemoryHigh: // a penalty sleep can outlast a sample
+	case total == 0 && refaults == 0 && e.coarseCause == stall.MemoryHigh: // a penalty sleep can outlast a sample
 		return stall.MemoryHigh
 	case total == 0:
 		return stall.Refault
 	case cause != stall.MemoryMax || atMax > 0:
 		return cause
+	case e.metHigh: // an event is counted before its reclaim is reported, and a sample can fall between
+		return stall.MemoryHigh
 	case above.MemoryHigh > 0 && (above.MemoryMax == 0 || above.MemoryHigh < above.MemoryMax):
 		return stall.MemoryHigh
 	case above.MemoryMax > 0:

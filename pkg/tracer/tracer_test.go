@@ -87,6 +87,8 @@ func (s *scripted) Emit(id stall.ID, event stall.Event) {
 		s.periods, s.used = s.periods+1, s.used+e.Used
 	case *stall.Span:
 		s.stalled[s.running[id]+" "+e.Cause.String()] += e.Held
+	case *stall.CoarseSpan:
+		s.Emit(id, &e.Span)
 	}
 }
 
