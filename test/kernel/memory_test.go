@@ -182,7 +182,10 @@ func TestWaitsForEvictedPages(t *testing.T) {
 			if generations := "/sys/kernel/mm/lru_gen/enabled"; lab.Exists(generations) {
 				set(t, generations, "n")
 			}
-			squeeze("14M", "read")
+			lab.Await(t, "the kernel to count a stall", time.Minute, func() bool {
+				squeeze("14M", "read")
+				return g.memoryPressure(t) > time.Millisecond
+			})
 			both.each(t, g, func(t *testing.T, w *watcher, lines trace) {
 				lines.checkCauses(t, "refault")
 				if theirs := w.linesOf(administrator); len(theirs.causes()) > 0 || theirs.sum(reclaim) > 0 || lines.sum(reclaim) > 0 {
