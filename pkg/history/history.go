@@ -68,10 +68,14 @@ func (h *History) Emit(id stall.ID, event stall.Event) {
 		h.bytes += seriesOverhead
 	case *stall.Anchor:
 		h.anchor = *e
-	case *stall.End:
-		h.totals.close(s.totals, e.Time)
 	}
-	s.totals.add(event)
+	if !s.ended { // a file can use an id again
+		s.totals.add(event)
+		if end, isEnd := event.(*stall.End); isEnd {
+			h.totals.close(s.totals, end.Time)
+			s.totals = nil // the series is kept for longer than they are
+		}
+	}
 	for _, subscription := range h.subscriptions {
 		subscription.offer(s, event)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -212,6 +213,23 @@ func TestBriefContainersPushNothingOutAndAreLeftOutOnceEnded(t *testing.T) {
 	}
 	if h.Emit(1, &stall.Period{Interval: stall.Interval{Start: end, End: end.Add(2 * Retention)}}); len(h.Running(stall.Filter{})) != 10 || len(h.Totals()) != 10 || h.Stats().Bytes > 20<<10 {
 		t.Errorf("%d series are left, in %d bytes", len(h.series), h.Stats().Bytes)
+	}
+}
+
+func TestBriefContainersTakeNoMoreThanIsCounted(t *testing.T) {
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	h, before := New(DefaultBytes), heap()
+	for id := range stall.ID(10_000) {
+		h.Emit(id, start(fmt.Sprint("/brief/", id)))
+		h.Emit(id, &stall.End{})
+	}
+	if taken, counted := heap()-before, h.Stats().Bytes; taken > counted {
+		t.Errorf("they take %d bytes, and %d are counted", taken, counted)
 	}
 }
 
