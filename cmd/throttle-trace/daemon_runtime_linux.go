@@ -16,6 +16,10 @@ func beFrugal() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
 	}
+	// Most of the heap is history, which has no pointers and so costs a collection little.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	// The kernel would fill in what is given back, to make huge pages of the little that is left.
 	_ = unix.Prctl(unix.PR_SET_THP_DISABLE, 1, 0, 0, 0) // a kernel that refuses has none
 	debug.FreeOSMemory()                                // the kernel's types, which loading read
