@@ -91,7 +91,7 @@ bench-predict: build
 	go build -C bench -o ../bin/ ./predict ./serve
 	$(SUDO) bin/predict -runs dist/runs -arrivals '$(ARRIVALS)' $(FLAGS)
 
-# Takes 35 minutes. ONLY=Beside/250-active FLAGS=-length=1m takes less.
+# Takes 50 minutes. ONLY=Beside/250-active FLAGS=-length=1m takes less.
 bench: build
 	go build -o bin/ ./test/job
 	go build -C bench -ldflags '-s -w' -o ../bin/ ./cadvisor ./storms

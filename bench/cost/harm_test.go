@@ -85,7 +85,7 @@ func BenchmarkHarm(b *testing.B) {
 		batches     int
 		hooks       func(*testing.B, *node) []string
 	}{
-		{"http", "http", 450, takeHooks},
+		{"http", "http", 1500, takeHooks},
 		{"switches", "switches", 60, takeHooks},
 		{"timers", "timers", 140, takeHooks},
 		{"timers-empty-hook", "timers", 70, emptyHook},
