@@ -42,8 +42,11 @@ func TestOnHardwareAdviceFromARunHolds(t *testing.T) {
 	if replayed.Event = live.Event; !reflect.DeepEqual(replayed, live) || live.Verdict != advice.Throttled {
 		t.Errorf("live %+v\nreplayed %+v", live, replayed)
 	}
-	if _, cured := runJob(t, job, fmt.Sprintf("--cpu-limit=%dm", live.Suggested)); cured.Verdict != advice.Healthy || live.Suggested > 500 {
-		t.Errorf("at the suggested %dm: %+v", live.Suggested, cured)
+	// The bound is for bursts of 40 ms in all. On some machines Go's runtime adds a fifth to the work.
+	const exact = job + " -all-in"
+	_, advised := runJob(t, exact, "--cpu-limit=130m")
+	if _, cured := runJob(t, exact, fmt.Sprintf("--cpu-limit=%dm", advised.Suggested)); cured.Verdict != advice.Healthy || advised.Suggested > 500 {
+		t.Errorf("at the suggested %dm: %+v", advised.Suggested, cured)
 	}
 
 	// All of a burst's latency but its work is stall.
